@@ -1,0 +1,103 @@
+"""What every label reader returns: images, each with labels that can be read a window at a time."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import shapely
+from affine import Affine
+from rasterio.features import rasterize
+from rasterio.windows import Window
+
+from pv_tf.errors import require
+from pv_tf.files import value_hash
+from pv_tf.geo.blocks import bounds_of
+from pv_tf.geo.layers import repair
+from pv_tf.geo.sheets import Sheet
+
+SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
+    ("val", "valid", "validation"), "val"
+)
+
+
+class Labels(Protocol):
+    @property
+    def fingerprint(self) -> str: ...
+
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        """Where PV is, and where the ground was labelled at all."""
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    sheet: Sheet
+    labels: Labels
+    split: str | None = None  # given by the source's own folders
+    group: str | None = None  # images of one group show the same ground
+    extent: Window | None = None  # the only part to use
+    labelled_area: shapely.Geometry | None = None  # in pixels; tiles outside it are not even read
+
+
+@dataclass
+class PolygonLabels:
+    """Polygons in pixel coordinates, burned by pixel centre."""
+
+    shapes: Sequence[shapely.Geometry] | np.ndarray = ()
+    labelled_area: shapely.Geometry | None = None
+    index: shapely.STRtree = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.index = shapely.STRtree(self.shapes)
+
+    @property
+    def fingerprint(self) -> str:
+        return value_hash(shapely.to_wkb([*self.shapes, self.labelled_area], hex=True).tolist())
+
+    def read(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        box = shapely.box(*bounds_of(window))
+        mask = burn(self.index.geometries[self.index.query(box)], window)
+        if self.labelled_area is None:
+            return mask, np.ones_like(mask)
+        return mask, burn([shapely.clip_by_rect(self.labelled_area, *box.bounds)], window)
+
+
+def burn(shapes: Sequence[shapely.Geometry] | np.ndarray, window: Window) -> np.ndarray:
+    mask = np.zeros((window.height, window.width), np.uint8)
+    if present := [shape for shape in shapes if not shape.is_empty]:
+        rasterize(present, out=mask, transform=Affine.translation(window.col_off, window.row_off))
+    return mask.view(bool)
+
+
+def polygons_from(rings: Sequence[np.ndarray]) -> np.ndarray:
+    """Valid polygons from rings of (x, y). A ring of under three points encloses nothing."""
+    return repair(np.array([shapely.Polygon(ring) for ring in rings if len(ring) >= 3], dtype=object))
+
+
+def split_named_in(path: Path, root: Path) -> str | None:
+    """The split that a folder between `root` and the file is named after, such as `valid` or `train2017`."""
+    names = path.parent.relative_to(root).parts if path.is_relative_to(root) else ()
+    return next((split for name in reversed(names) if (split := SPLIT_NAMES.get(re.sub(r"\d+$", "", name.lower())))), None)
+
+
+def copies_group(path: Path) -> str | None:
+    """Roboflow names the augmented copies of one image alike, up to `.rf.`."""
+    return path.name.partition(".rf.")[0] if ".rf." in path.name else None
+
+
+def choose_classes(names: Mapping[int, str], used: Collection[int], wanted: Sequence[str], source: Path) -> set[int]:
+    listing = ", ".join(sorted({names.get(number, str(number)) for number in used or names}))
+    if not wanted:
+        distinct = {names.get(number, str(number)).lower() for number in used}
+        require(len(distinct) <= 1, f"{source} has several classes ({listing}); choose with --classes")
+        return set(used)
+    chosen = set()
+    for name in wanted:
+        known = {*names, *used}
+        matches = {number for number in known if names.get(number, "").lower() == name.lower()}
+        matches = matches or {number for number in known if str(number) == name}
+        require(matches, f"{source} has no class {name!r}; --classes can name: {listing}")
+        chosen |= matches
+    return chosen

@@ -1,0 +1,1 @@
+"""A file per deployment target."""

@@ -1,0 +1,37 @@
+"""The `pv-tf` command: finds a verb's module by name and runs it."""
+
+import importlib
+import sys
+from importlib.metadata import version
+
+VERBS = {
+    "predict": ("pv_tf.predict", "map imagery into masks, polygons, area and kWp"),
+    "demo": ("pv_tf.demo", "draw a scene and map it"),
+    "prepare": ("data_prep.prepare", "turn labelled imagery into TFRecords"),
+    "train": ("pv_tf.train", "train or fine-tune a network"),
+    "evaluate": ("pv_tf.evaluate", "score a model on records, or a map against labels"),
+    "tune": ("pv_tf.tune", "search for a training recipe"),
+    "export saved_model": ("export.to_saved_model", "write a model for TF Serving"),
+    "export onnx": ("export.to_onnx", "write a model for ONNX runtimes or QGIS"),
+    "export tensorrt": ("export.to_tensorrt", "write a model for TensorRT, and build its engine"),
+}
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    for verb, (module, _) in VERBS.items():
+        words = verb.split()
+        if arguments[: len(words)] == words:
+            return importlib.import_module(module).main(arguments[len(words) :])
+    if arguments == ["--version"]:
+        print(f"pv-tf {version('pv-tf')}")
+        return 0
+    asked = arguments in (["--help"], ["-h"], ["export", "--help"])
+    lines = [f"  {verb:20}{purpose}" for verb, (_, purpose) in VERBS.items()]
+    usage = ["Usage: pv-tf VERB [--help]", "", *lines, "", "Example: pv-tf predict ortho.tif --output=map"]
+    print("\n".join(usage), file=sys.stdout if asked else sys.stderr)
+    return 0 if asked else 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Keras to a clean ONNX graph, and the precision of that graph."""

@@ -1,0 +1,1 @@
+"""Imagery and vector layers: bands, nodata, scaling, windows and ground units."""

@@ -1,0 +1,50 @@
+"""Files, folders, globs and URLs to a list of rasters."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pv_tf.errors import require
+from pv_tf.geo.sheets import is_url
+from pv_tf.outputs import is_output_folder
+
+RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".png", ".jpg", ".jpeg", ".bmp", ".webp", ".img")
+
+
+def files_below(folder: Path, suffixes: tuple[str, ...] = RASTER_SUFFIXES) -> Iterator[Path]:
+    """In name order, without hidden files, archive leftovers and pv-tf's own output folders."""
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        visited.add(here.resolve())
+        folders[:] = sorted(
+            name
+            for name in folders
+            if not name.startswith((".", "__MACOSX"))
+            and (here / name).resolve() not in visited
+            and not is_output_folder(here / name)
+        )
+        yield from (here / name for name in sorted(names) if name.lower().endswith(suffixes) and name[0] != ".")
+
+
+def find_rasters(inputs: Iterable[str | Path]) -> list[str]:
+    """Each raster once, however often it is named."""
+    found: dict[str, str] = {}
+    for given in map(str, inputs):
+        if is_url(given):
+            found[given] = given
+            continue
+        path = Path(given).expanduser()
+        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        require(matches, f"{given} does not exist; check the path")
+        files: list[Path] = []
+        for match in matches:
+            if match.is_dir():
+                files += files_below(match) if match == path or not is_output_folder(match) else []
+            elif match == path or (match.suffix.lower() in RASTER_SUFFIXES and not is_output_folder(match.parent)):
+                files.append(match)
+        require(files, f"{given} holds no imagery ({', '.join(RASTER_SUFFIXES)}); check the path")
+        for file in files:
+            found.setdefault(str(file.resolve()), str(file.parent.resolve() / file.name))
+    return list(found.values())

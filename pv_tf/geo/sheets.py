@@ -1,0 +1,180 @@
+"""What a raster file is: its size, bands, place and true pixel size. No pixels are read here."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+import numpy as np
+import pyproj
+import rasterio
+import shapely
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from pv_tf.errors import PvTfError, UnreadableInputError, one_line, require
+from pv_tf.files import fingerprint, read_text, value_hash
+from pv_tf.geo.ground import Grid, is_on_earth
+from pv_tf.settings import option
+
+CACHE_BYTES = 256 << 20
+GSD_AGREEMENT = 0.05
+RESULT_TAG = "PV_TF_FORMAT_VERSION"
+RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageryOptions:
+    gsd: float | None = option(None, "What a pixel measures, in metres, for files that do not say.", above=0)
+    crs: str | None = option(None, "The CRS of files that have a world file but no CRS, such as EPSG:25832.")
+    bands: tuple[int, ...] = option((), "Bands to read, from 1, in the order red, green, blue, others.", least=1)
+    value_range: tuple[float, ...] = option((), "LOW,HIGH: the pixel values of black and white. Else detected.")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: str
+    width: int
+    height: int
+    grid: Grid
+    gsd: tuple[float, float] | None
+    bands: tuple[int, ...]
+    dtype: str
+    bits: int | None
+    alpha_band: int | None
+    has_mask: bool
+    has_palette: bool
+    row_bytes: int
+    is_striped: bool
+    is_result: bool
+    fingerprint: str
+
+    @property
+    def name(self) -> str:
+        return display_name(self.path)
+
+    @property
+    def band_count(self) -> int:
+        return 3 if self.has_palette else len(self.bands)
+
+    @property
+    def mean_gsd(self) -> float | None:
+        return None if self.gsd is None else (self.gsd[0] * self.gsd[1]) ** 0.5
+
+    def footprint(self, crs: str | None, margin: float = 0) -> shapely.Polygon:
+        """The outline, with enough points along each side to stay true in another CRS."""
+        outline = shapely.box(-margin, -margin, self.width + margin, self.height + margin)
+        return self.grid.to_map(shapely.segmentize(outline, max(self.width, self.height) / 8), crs)
+
+
+def is_url(path: str) -> bool:
+    return "://" in path or path.startswith("/vsi")
+
+
+def display_name(path: str) -> str:
+    return PurePosixPath(unquote(urlsplit(path).path)).name if is_url(path) else Path(path).name
+
+
+def without_secrets(path: str) -> str:
+    """A URL without its password and signature, for anything that is printed or saved."""
+    if not is_url(path):
+        return path
+    parts = urlsplit(path)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+
+
+def unreadable(path: str, error: BaseException) -> UnreadableInputError:
+    cause = one_line(error).replace(path, display_name(path))
+    if is_url(path) and urlsplit(path).query:
+        cause = cause.replace(urlsplit(path).query, "")
+    return UnreadableInputError(f"{without_secrets(path)} cannot be read ({cause}); replace it with a good copy")
+
+
+def gdal_environment() -> rasterio.Env:
+    return rasterio.Env(
+        GDAL_CACHEMAX=CACHE_BYTES,
+        # Look for sidecars by name: listing a folder of n sheets n times takes quadratic time.
+        GDAL_DISABLE_READDIR_ON_OPEN="TRUE",
+        # By default, a cut-off JPEG or PNG is padded instead of reported.
+        GDAL_ERROR_ON_LIBJPEG_WARNING="TRUE",
+        GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",
+        GDAL_VRT_ENABLE_PYTHON="NO",
+        GDAL_HTTP_CONNECTTIMEOUT=20,
+        GDAL_HTTP_TIMEOUT=300,
+        GDAL_HTTP_MAX_RETRY=3,
+        GDAL_HTTP_RETRY_DELAY=1,
+    )
+
+
+def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> Sheet:
+    """Read a file's header. `band_count` bands are chosen unless the options name them."""
+    try:
+        with rasterio.open(path) as source:
+            grid = Grid(source.transform, crs_of(source, path, options))
+            has_palette = source.colorinterp[:1] == (ColorInterp.palette,)
+            is_result = RESULT_TAG in source.tags()
+            bands = (1,) if has_palette or is_result else choose_bands(source, path, options.bands, band_count)
+            alphas = [band for band, kind in enumerate(source.colorinterp, 1) if kind is ColorInterp.alpha]
+            bits = source.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
+            local_files = [] if is_url(path) else [Path(name) for name in source.files if Path(name).is_file()]
+            versions = [fingerprint(file) for file in local_files if not file.name.endswith((".aux.xml", ".ovr"))]
+            return Sheet(
+                path=path,
+                width=source.width,
+                height=source.height,
+                grid=grid,
+                gsd=pixel_size(grid, source.width, source.height, path, options.gsd),
+                bands=bands,
+                dtype="uint8" if has_palette else source.dtypes[bands[0] - 1],
+                bits=int(bits) if bits else None,
+                alpha_band=next((band for band in alphas if band not in bands), None),
+                has_mask=source.mask_flag_enums[0] == [MaskFlags.per_dataset],
+                has_palette=has_palette,
+                row_bytes=source.width * sum(np.dtype(dtype).itemsize for dtype in source.dtypes),
+                is_striped=source.block_shapes[0][1] >= source.width or source.driver == "VRT",
+                is_result=is_result,
+                fingerprint=value_hash([versions, source.shape, source.transform[:6], grid.crs]),
+            )
+    except RasterioError as error:
+        raise unreadable(path, error) from None
+
+
+def crs_of(source: rasterio.DatasetReader, path: str, options: ImageryOptions) -> str | None:
+    if source.transform.is_identity:
+        return None
+    require(not source.transform.is_degenerate, f"{without_secrets(path)} has pixels of no size; fix its georeference")
+    crs = source.crs.to_wkt() if source.crs else None
+    if crs and is_on_earth(crs):
+        return crs
+    # GDAL does not read the .prj that GIS programs write beside a PNG or JPEG.
+    sidecar = Path(path).with_suffix(".prj")
+    stated = options.crs or (read_text(sidecar) if not is_url(path) and sidecar.is_file() else None)
+    try:
+        return pyproj.CRS(stated).to_wkt() if stated and is_on_earth(stated) else None
+    except pyproj.exceptions.CRSError:
+        raise PvTfError(f"{options.crs or sidecar} is not a known CRS; give one like --crs=EPSG:25832") from None
+
+
+def choose_bands(source: rasterio.DatasetReader, path: str, given: tuple[int, ...], count: int) -> tuple[int, ...]:
+    name, kinds = without_secrets(path), source.colorinterp
+    if given:
+        require(max(given) <= source.count, f"{name} has {source.count} band(s), so --bands cannot name {max(given)}")
+        return given
+    require(source.count >= count, f"{name} has {source.count} band(s), not the {count} needed; use colour imagery")
+    colours = [kinds.index(colour) + 1 for colour in RGB] if set(RGB) <= set(kinds) else []
+    return tuple([*colours, *(band for band in source.indexes if band not in colours)][:count])
+
+
+def pixel_size(grid: Grid, width: int, height: int, path: str, stated: float | None) -> tuple[float, float] | None:
+    if grid.crs is None:
+        return None if stated is None else (stated, stated)
+    across, down, area = (float(value[0]) for value in grid.pixel_metres(np.array([[width / 2, height / 2]])))
+    name = without_secrets(path)
+    require(area > 0, f"{name} has coordinates that are not on Earth in its CRS; assign it the right CRS")
+    require(
+        stated is None or abs(stated / area**0.5 - 1) <= GSD_AGREEMENT,
+        f"--gsd={stated} contradicts {name}, whose georeference gives {area**0.5:.3g} m; leave --gsd out",
+    )
+    return across, down

@@ -1,0 +1,1 @@
+"""The first pass: imagery to blocks of probabilities."""

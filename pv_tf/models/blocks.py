@@ -1,0 +1,55 @@
+"""Pieces that several networks share."""
+
+from collections.abc import Sequence
+
+import keras
+from keras import KerasTensor, layers
+
+MOMENTUM = 0.9
+MASK_LOGIT = "mask_logit"
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+
+def normalise(pixels: KerasTensor) -> KerasTensor:
+    """0..255 to ImageNet's units. A band past the third is treated like red."""
+    sources = [band if band < 3 else 0 for band in range(pixels.shape[-1])]
+    scale = [1 / (255 * IMAGENET_STD[band]) for band in sources]
+    offset = [-IMAGENET_MEAN[band] / IMAGENET_STD[band] for band in sources]
+    return layers.Rescaling(scale, offset, name="normalise")(pixels)
+
+
+def batch_norm(name: str, epsilon: float = 1e-5) -> layers.Layer:
+    return layers.BatchNormalization(momentum=MOMENTUM, epsilon=epsilon, name=name)
+
+
+def conv_bn_relu(features: KerasTensor, kernel: int, width: int, name: str, dilation: int = 1) -> KerasTensor:
+    convolve = layers.Conv2D(width, kernel, padding="same", dilation_rate=dilation, use_bias=False, name=f"{name}_conv")
+    return layers.ReLU(name=f"{name}_relu")(batch_norm(f"{name}_bn")(convolve(features)))
+
+
+def double_conv(features: KerasTensor, width: int, name: str) -> KerasTensor:
+    return conv_bn_relu(conv_bn_relu(features, 3, width, f"{name}_a"), 3, width, f"{name}_b")
+
+
+def upsample(features: KerasTensor, interpolation: str = "nearest", factor: int = 2) -> KerasTensor:
+    return layers.UpSampling2D(factor, interpolation=interpolation)(features)
+
+
+def concatenate(parts: Sequence[KerasTensor]) -> KerasTensor:
+    return layers.Concatenate()(list(parts)) if len(parts) > 1 else parts[0]
+
+
+def logit_head(features: KerasTensor, name: str, stride: int = 1) -> KerasTensor:
+    """One float32 logit per input pixel. PV is rare, so the head starts out saying so."""
+    rare = keras.initializers.Constant(-3.0)
+    logit = layers.Conv2D(1, 3, padding="same", bias_initializer=rare, name=f"{name}_conv")(features)
+    logit = layers.Identity(dtype="float32", name=f"{name}_float" if stride > 1 else name)(logit)
+    if stride == 1:
+        return logit
+    return layers.UpSampling2D(stride, interpolation="bilinear", dtype="float32", name=name)(logit)
+
+
+def stack_heads(logits: Sequence[KerasTensor]) -> KerasTensor:
+    """A network's one output: a channel per head, the predicting head first."""
+    return layers.Concatenate(dtype="float32", name="logits")(list(logits)) if len(logits) > 1 else logits[0]

@@ -1,0 +1,48 @@
+"""Building, loading and copying any of the networks.
+
+A network takes float32 [N, S, S, bands] in 0..255 and returns a channel of logits per head, the predicting one first.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import keras
+
+from pv_tf.errors import PvTfError, one_line
+from pv_tf.models.blocks import MASK_LOGIT
+from pv_tf.models.compact import compact
+from pv_tf.models.dsfa_swin import dsfa_swin
+from pv_tf.models.effi_unet import effi_unet
+from pv_tf.models.options import NetworkOptions
+
+BUILDERS = {"effi_unet": effi_unet, "dsfa_swin": dsfa_swin, "compact": compact}
+
+
+def build_network(options: NetworkOptions, size: int, bands: int) -> keras.Model:
+    options.check_size(size)
+    return BUILDERS[options.architecture](keras.Input((size, size, bands), name="image"), options)
+
+
+def load_network(path: Path) -> keras.Model:
+    """Safe mode refuses files that hold code."""
+    try:
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+    except (ValueError, TypeError, OSError, KeyError) as error:
+        raise PvTfError(f"{path} cannot be loaded ({one_line(error)}); restore it from a good copy") from None
+
+
+def inference_network(network: keras.Model) -> keras.Model:
+    """Pixels to one probability map, without the heads that only training uses. Weights are shared."""
+    logit = network.get_layer(MASK_LOGIT).output
+    return keras.Model(network.input, keras.layers.Activation("sigmoid", dtype="float32", name="probability")(logit))
+
+
+def rebuilt(network: keras.Model, replace: Callable[[keras.Layer], keras.Layer | None]) -> keras.Model:
+    """A copy with the same weights, in which `replace` may swap any layer for an equivalent."""
+
+    def clone(operation: keras.Operation) -> keras.Operation:
+        return replace(operation) or type(operation).from_config(operation.get_config())
+
+    copy = keras.models.clone_model(network, clone_function=clone)
+    copy.set_weights(network.get_weights())
+    return copy

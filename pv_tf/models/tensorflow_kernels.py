@@ -1,0 +1,35 @@
+"""Stand-ins for two Keras layers that use TensorFlow's single kernels: faster to train, and cleaner in ONNX.
+
+They are swapped into temporary copies. Saved models hold the stock layers.
+"""
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+
+class FusedBatchNormalization(layers.BatchNormalization):
+    def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
+        moving = () if training else (self.moving_mean.value, self.moving_variance.value)
+        outputs, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+            inputs, self.gamma.value, self.beta.value, *moving, epsilon=self.epsilon, is_training=bool(training)
+        )
+        if training:
+            count = tf.cast(tf.size(inputs) // inputs.shape[-1], tf.float32)
+            variance *= (count - 1) / count  # the kernel's is unbiased, and Keras's is not
+            self.moving_mean.assign(self.moving_mean * self.momentum + mean * (1 - self.momentum))
+            self.moving_variance.assign(self.moving_variance * self.momentum + variance * (1 - self.momentum))
+        return outputs
+
+
+class Resize(layers.UpSampling2D):
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        size = (inputs.shape[1] * self.size[0], inputs.shape[2] * self.size[1])
+        if self.interpolation == "nearest":
+            return tf.compat.v1.image.resize_nearest_neighbor(inputs, size)
+        return tf.cast(tf.image.resize(inputs, size), inputs.dtype)
+
+
+def single_kernel(layer: keras.Layer) -> keras.Layer | None:
+    stand_in = {layers.BatchNormalization: FusedBatchNormalization, layers.UpSampling2D: Resize}.get(type(layer))
+    return stand_in.from_config(layer.get_config()) if stand_in else None

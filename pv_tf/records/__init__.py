@@ -1,0 +1,1 @@
+"""The TFRecord schema, its manifest and the tf.data pipeline."""

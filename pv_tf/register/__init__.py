@@ -1,0 +1,1 @@
+"""The second pass: probabilities to masks, polygons, capacity and a report."""

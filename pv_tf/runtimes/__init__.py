@@ -1,0 +1,1 @@
+"""Engines that turn windows of pixels into probabilities."""

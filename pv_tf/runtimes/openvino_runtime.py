@@ -1,0 +1,56 @@
+"""OpenVINO on the CPU: a stream per core, in bfloat16 where the processor has it."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pv_tf.concurrency import cores
+from pv_tf.errors import PvTfError, one_line
+from pv_tf.libraries import import_openvino
+
+MOST_STREAMS, REQUESTS_PER_STREAM = 32, 4
+
+
+class OpenVinoRuntime:
+    def __init__(self, graph: Path) -> None:
+        openvino = import_openvino()
+        core = openvino.Core()
+        try:
+            # From bytes, so that a graph cannot name other files to read.
+            model = core.read_model(graph.read_bytes())
+        except RuntimeError as error:
+            raise PvTfError(f"{graph} cannot be loaded ({one_line(error)}); restore it from a good copy") from None
+        model.reshape([1, *(side.get_length() for side in list(model.input().partial_shape)[1:])])
+        steps = openvino.preprocess.PrePostProcessor(model)
+        steps.input().tensor().set_element_type(openvino.Type.u8)
+        precision = "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
+        self._streams = min(cores(), MOST_STREAMS)
+        config = {
+            "PERFORMANCE_HINT": "THROUGHPUT",
+            "NUM_STREAMS": str(self._streams),
+            "INFERENCE_PRECISION_HINT": precision,
+            "ENABLE_CPU_PINNING": False,  # the threads that read and write share these cores
+        }
+        self._compiled = core.compile_model(steps.build(), "CPU", config)
+        self._idle: list[Any] = []
+        self.description = f"OpenVINO on the CPU, {precision}"
+
+    def run(self, windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        queue: deque[Any] = deque()
+        for window in windows:
+            request = self._idle.pop() if self._idle else self._compiled.create_infer_request()
+            request.get_input_tensor().data[0] = window
+            request.start_async()
+            queue.append(request)
+            if len(queue) >= self._streams * REQUESTS_PER_STREAM:
+                yield from self._finish(queue.popleft())
+        while queue:
+            yield from self._finish(queue.popleft())
+
+    def _finish(self, request: Any) -> Iterator[np.ndarray]:
+        request.wait()
+        yield request.get_output_tensor().data[0, :, :, 0]
+        self._idle.append(request)

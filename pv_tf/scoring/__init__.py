@@ -1,0 +1,1 @@
+"""Pixel, boundary and per-array scores."""

@@ -1,0 +1,92 @@
+"""A model on a runtime: images of any size in, probabilities out. Mapping and scoring both go through it."""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from pv_tf.blending import Canvas
+from pv_tf.bundle import Card
+from pv_tf.errors import require
+from pv_tf.pixels import quantise, resize, resize_mask, zoomed
+from pv_tf.runtimes.protocol import Runtime
+from pv_tf.tile import Tile
+
+Tag = TypeVar("Tag")
+
+
+@dataclass(frozen=True)
+class Piece(Generic[Tag]):
+    """An image at the model's scale. The tag comes back with its probabilities."""
+
+    tag: Tag
+    image: np.ndarray
+    valid: np.ndarray | None = None
+
+
+def zoomed_piece(tag: Tag, image: np.ndarray, valid: np.ndarray | None, across: float, down: float) -> Piece[Tag]:
+    height, width = zoomed(image.shape[0], down), zoomed(image.shape[1], across)
+    if valid is None or valid.all():
+        return Piece(tag, resize(image, height, width))
+    # A window is skipped only if no valid pixel feeds into it.
+    reach = resize(valid.astype(np.float32), height, width) > 0 if across * down != 1 else resize_mask(valid, height, width)
+    return Piece(tag, resize(image, height, width), reach)
+
+
+class Segmenter:
+    def __init__(self, card: Card, runtime: Runtime) -> None:
+        self.card, self.runtime = card, runtime
+
+    def predict(self, image: np.ndarray, gsd: float | None = None) -> np.ndarray:
+        """PV probabilities [rows, columns] for pixels [rows, columns, bands] in 0..255, or for a batch of such images.
+
+        With `gsd`, the pixel size in metres, the image is resampled to what the model was trained for.
+        """
+        image = np.asarray(image)
+        require(
+            image.ndim in (3, 4) and image.shape[-1] == self.card.bands and image.size,
+            f"expected pixels of shape [rows, columns, {self.card.bands}], got {list(image.shape)}",
+        )
+        require(gsd is None or 0 < gsd < math.inf, f"gsd must be a pixel size in metres, got {gsd}")
+        if image.dtype != np.uint8:
+            low, high = image.min(), image.max()
+            in_range = low >= 0 and high <= 255 and not 0 < high <= 1
+            require(in_range, f"expected pixel values on the scale 0 to 255, got {low:g} to {high:g}; rescale them")
+            image = np.rint(image).astype(np.uint8)
+        zoom = self.card.zoom(gsd)
+        pieces = (zoomed_piece(None, one, None, zoom, zoom) for one in image.reshape(-1, *image.shape[-3:]))
+        results = [resize(probability, *image.shape[-3:-1]) for _, probability in self.stream(pieces)]
+        return np.clip(results, 0, 1).reshape(image.shape[:-1])
+
+    def predict_tiles(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, np.ndarray]]:
+        """Each tile with its quantised probabilities, on the tile's own grid."""
+
+        def piece(tile: Tile) -> Piece[Tile]:
+            zoom = self.card.zoom(tile.gsd, tile.source)
+            return zoomed_piece(tile, tile.image, tile.valid, zoom, zoom)
+
+        for tile, probability in self.stream(map(piece, tiles)):
+            yield tile, resize(quantise(probability), *tile.mask.shape)
+
+    def stream(self, pieces: Iterable[Piece[Tag]]) -> Iterator[tuple[Tag, np.ndarray]]:
+        """The runtime sees one unbroken run of windows, so it never idles between pieces."""
+        pending: deque[tuple[Tag, Canvas]] = deque()
+
+        def windows() -> Iterator[np.ndarray]:
+            for piece in pieces:
+                canvas = Canvas(piece.image, piece.valid, self.card.window_size, self.card.overlap)
+                pending.append((piece.tag, canvas))
+                yield from canvas.windows()
+
+        def finished() -> Iterator[tuple[Tag, np.ndarray]]:
+            while pending and not pending[0][1].awaited:
+                tag, canvas = pending.popleft()
+                yield tag, canvas.result()
+
+        for probability in self.runtime.run(windows()):
+            next(canvas for _, canvas in pending if canvas.awaited).add(probability)
+            yield from finished()
+        yield from finished()

@@ -1,0 +1,49 @@
+"""Settings are frozen dataclasses. A field is declared once, for both the Python API and the command line."""
+
+import dataclasses
+import math
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from pv_tf.errors import require
+
+Settings = TypeVar("Settings")
+REQUIRED: Any = dataclasses.MISSING
+
+
+def option(
+    default: Any, text: str, *, least: float | None = None, above: float | None = None, most: float | None = None
+) -> Any:
+    """A field with its help text and, for numbers and lists of numbers, its bounds."""
+    return dataclasses.field(default=default, metadata={"help": text, "least": least, "above": above, "most": most})
+
+
+def check_options(settings: Any) -> None:
+    """Refuse a value outside its field's bounds or choices."""
+    hints = get_type_hints(type(settings))
+    for field in dataclasses.fields(settings):
+        value = getattr(settings, field.name)
+        if get_origin(hints[field.name]) is Literal:
+            choices = get_args(hints[field.name])
+            require(value in choices, f"--{field.name} must be one of {', '.join(choices)}, not {value!r}")
+        least, above, most = (field.metadata[bound] for bound in ("least", "above", "most"))
+        for number in value if isinstance(value, (tuple, list)) else [value]:
+            if isinstance(number, (int, float)):
+                require(math.isfinite(number), f"--{field.name} must be a finite number, not {number}")
+                require(least is None or number >= least, f"--{field.name} must be at least {least}, not {number}")
+                require(above is None or number > above, f"--{field.name} must be above {above}, not {number}")
+                require(most is None or number <= most, f"--{field.name} must be at most {most}, not {number}")
+
+
+def part_of(settings: Any, kind: type[Settings]) -> Settings:
+    """The fields of one of the base classes of `settings`, as an instance of that class."""
+    return kind(**{field.name: getattr(settings, field.name) for field in dataclasses.fields(kind)})  # type: ignore[arg-type]
+
+
+def as_flagfile(settings: Any, omit: tuple[str, ...] = ()) -> str:
+    """Text that `--flagfile` turns back into these settings."""
+    lines = []
+    for name, value in dataclasses.asdict(settings).items():
+        if name not in omit and value is not None and value != ():
+            text = ",".join(map(str, value)) if isinstance(value, tuple) else value
+            lines.append(f"--{name}={str(text).lower() if isinstance(value, bool) else text}\n")
+    return "".join(lines)

@@ -1,0 +1,39 @@
+"""Train a network on records, or fine-tune a model.
+
+Usage: pv-tf train --data=RECORDS[,RECORDS...] --output=FOLDER
+
+Examples:
+  pv-tf train --flagfile=configs/effi_unet.flags --data=records --output=model --max_minutes=30
+  pv-tf train --init_from=default --data=records --output=model --max_minutes=5
+"""
+
+import sys
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from pv_tf.cli import run_command
+from pv_tf.libraries import start_tensorflow
+from pv_tf.training.plan import inherited_defaults, make_plan
+from pv_tf.training.settings import TrainSettings
+
+
+def fine_tuning_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    return inherited_defaults(given["init_from"]) if "init_from" in given else {}
+
+
+def run(settings: TrainSettings) -> None:
+    started = time.monotonic()
+    plan = make_plan(settings)
+    start_tensorflow()
+    from pv_tf.training.run import train
+
+    train(plan, started)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command(__doc__, TrainSettings, run, argv, defaults=fine_tuning_defaults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

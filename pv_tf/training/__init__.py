@@ -1,0 +1,1 @@
+"""Augmentation, losses, fitting and checkpoints."""

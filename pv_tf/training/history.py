@@ -1,0 +1,46 @@
+"""A run's history as a table, as curves and for TensorBoard."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import tensorflow as tf
+from matplotlib.figure import Figure
+
+from pv_tf.files import whole_file, write_text
+
+HISTORY_FILE, CURVES_FILE, LOGS_FOLDER = "history.csv", "curves.png", "logs"
+History = Sequence[dict[str, float]]
+
+
+def write_table(folder: Path, history: History) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(history[0]) if history else ["epoch"], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(history)
+    write_text(folder / HISTORY_FILE, text.getvalue())
+
+
+def log_to_tensorboard(folder: Path, row: dict[str, float]) -> None:
+    writer = tf.summary.create_file_writer(str(folder / LOGS_FOLDER))
+    with writer.as_default(step=int(row["step"])):
+        for name, value in row.items():
+            if name not in ("epoch", "step", "seconds"):
+                tf.summary.scalar(name, value)
+    writer.close()
+
+
+def draw_curves(folder: Path, history: History) -> None:
+    figure = Figure((12, 3.4), layout="constrained")
+    scores = [name for name in (history[0] if history else ()) if name.startswith("val_")]
+    panels = {"Training loss": ["loss"], "Validation": scores, "Learning rate": ["learning_rate"]}
+    for axes, (title, names) in zip(figure.subplots(1, 3), panels.items(), strict=True):
+        for name in names:
+            axes.plot([row["epoch"] for row in history], [row[name] for row in history], ".-", label=name)
+        axes.set(title=title, xlabel="epoch")
+        axes.grid(alpha=0.3)
+        if len(names) > 1:
+            axes.legend(fontsize=8)
+    with whole_file(folder / CURVES_FILE) as partial:
+        figure.savefig(partial)
