@@ -1,1 +1,18 @@
-"""Map solar panels."""
+"""Map solar panels: `map_imagery` for files, `load_model(...).predict` for arrays."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from pv_tf.errors import PvTfError
+
+if TYPE_CHECKING:
+    from pv_tf.api import load_model, map_imagery
+
+__all__ = ["PvTfError", "load_model", "map_imagery"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that each verb loads only the libraries it needs."""
+    if name in __all__:
+        return getattr(importlib.import_module("pv_tf.api"), name)
+    raise AttributeError(f"module 'pv_tf' has no attribute {name!r}")

@@ -8,14 +8,13 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from absl import flags
 
 from pv_tf.errors import PvTfError, require
 from pv_tf.files import read_text
-from pv_tf.settings import REQUIRED, Settings, check_options
+from pv_tf.settings import REQUIRED, Settings, settings_from, without_none
 
 SOME_INPUTS_FAILED, REFUSED, INTERRUPTED = 1, 2, 130
 Defaults = Callable[[dict[str, Any]], dict[str, Any]]  # further defaults, which depend on the options given
@@ -55,7 +54,6 @@ def run_command(
 def parse(kind: type[Settings], argv: Iterable[str], defaults: Defaults | None = None) -> tuple[list[str], Settings]:
     values = flags.FlagValues()
     hints = {name: without_none(hint) for name, hint in get_type_hints(kind).items()}
-    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
     for name, hint in hints.items():
         (flags.DEFINE_bool if hint is bool else flags.DEFINE_string)(name, None, "", flag_values=values)
     try:
@@ -65,34 +63,9 @@ def parse(kind: type[Settings], argv: Iterable[str], defaults: Defaults | None =
         raise PvTfError(f"unknown option --{error.flagname}; try {similar}--help") from None
     except flags.Error as error:
         raise PvTfError(str(error)) from None
-    for field in fields:
-        require(field.default is not REQUIRED or values[field.name].value, f"--{field.name} is required; see --help")
-    given = {name: convert(name, hint, values[name].value) for name, hint in hints.items() if values[name].present}
-    given = {name: value for name, value in given.items() if value is not None}
-    settings = kind(**(defaults(given) if defaults else {}) | given)
-    check_options(settings)
-    return arguments, settings
-
-
-def without_none(hint: Any) -> Any:
-    if get_origin(hint) in (Union, UnionType):
-        return next(member for member in get_args(hint) if member is not NoneType)
-    return hint
-
-
-def convert(name: str, hint: Any, text: Any) -> Any:
-    """A flag's typed value. An empty one restores the default, which undoes a line of a flagfile."""
-    if text == "":
-        return None
-    if get_origin(hint) is tuple:
-        return tuple(convert(name, get_args(hint)[0], part.strip()) for part in text.split(",") if part.strip())
-    if get_origin(hint) is Literal:
-        return text
-    try:
-        return Path(text).expanduser() if hint is Path else hint(text)
-    except ValueError:
-        expected = "a whole number" if hint is int else "a number with a decimal point"
-        raise PvTfError(f"--{name} must be {expected}, not {text!r}") from None
+    # An empty value restores the default, which undoes a line of a flagfile.
+    given = {name: values[name].value for name in hints if values[name].value not in (None, "")}
+    return arguments, settings_from(kind, (defaults(given) if defaults else {}) | given)
 
 
 def expand_flagfiles(argv: Iterable[str], parents: tuple[Path, ...] = ()) -> Iterator[str]:

@@ -7,9 +7,10 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from types import ModuleType
 
-from pv_tf.errors import import_extra
+from pv_tf.errors import import_extra, require
 
 
 @contextmanager
@@ -36,6 +37,7 @@ def start_tensorflow() -> None:
     os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    require(find_spec("tensorflow"), "this needs TensorFlow, which an edge install lacks; use a full install of pv-tf")
     with held_back_stderr():
         importlib.import_module("tensorflow").config.list_physical_devices()
     for name in ("tensorflow", "absl", "tf2onnx"):

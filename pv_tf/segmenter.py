@@ -11,7 +11,7 @@ import numpy as np
 from pv_tf.blending import Canvas
 from pv_tf.bundle import Card
 from pv_tf.errors import require
-from pv_tf.pixels import quantise, resize, resize_mask, zoomed
+from pv_tf.pixels import quantise, resize, zoomed
 from pv_tf.runtimes.protocol import Runtime
 from pv_tf.tile import Tile
 
@@ -32,7 +32,7 @@ def zoomed_piece(tag: Tag, image: np.ndarray, valid: np.ndarray | None, across: 
     if valid is None or valid.all():
         return Piece(tag, resize(image, height, width))
     # A window is skipped only if no valid pixel feeds into it.
-    reach = resize(valid.astype(np.float32), height, width) > 0 if across * down != 1 else resize_mask(valid, height, width)
+    reach = valid if valid.shape == (height, width) else resize(valid.astype(np.float32), height, width) > 0
     return Piece(tag, resize(image, height, width), reach)
 
 

@@ -2,9 +2,12 @@
 
 import dataclasses
 import math
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from collections.abc import Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from pv_tf.errors import require
+from pv_tf.errors import PvTfError, require
 
 Settings = TypeVar("Settings")
 REQUIRED: Any = dataclasses.MISSING
@@ -17,12 +20,42 @@ def option(
     return dataclasses.field(default=default, metadata={"help": text, "least": least, "above": above, "most": most})
 
 
-def check_options(settings: Any) -> None:
+def without_none(hint: Any) -> Any:
+    if get_origin(hint) in (Union, UnionType):
+        return next(member for member in get_args(hint) if member is not NoneType)
+    return hint
+
+
+def settings_from(kind: type[Settings], given: Mapping[str, Any]) -> Settings:
+    """Checked settings from Python values or from the text of flags. None means the default."""
+    hints = {name: without_none(hint) for name, hint in get_type_hints(kind).items()}
+    for name in given:
+        require(name in hints, f"unknown option {name}; the options are {', '.join(hints)}")
+    for field in dataclasses.fields(kind):  # type: ignore[arg-type]
+        require(field.default is not REQUIRED or given.get(field.name), f"--{field.name} is required; see --help")
+    settings = kind(**{name: convert(name, hints[name], value) for name, value in given.items() if value is not None})
+    check_options(settings, hints)
+    return settings
+
+
+def convert(name: str, hint: Any, value: Any) -> Any:
+    if get_origin(hint) is tuple:
+        parts = value if isinstance(value, (tuple, list)) else filter(None, map(str.strip, str(value).split(",")))
+        return tuple(convert(name, get_args(hint)[0], part) for part in parts)
+    if get_origin(hint) is Literal:
+        return value
+    try:
+        return Path(value).expanduser() if hint is Path else hint(value)
+    except (ValueError, TypeError):
+        expected = {int: "a whole number", float: "a number such as 0.5"}.get(hint, "a path")
+        raise PvTfError(f"--{name} must be {expected}, not {value!r}") from None
+
+
+def check_options(settings: Any, hints: Mapping[str, Any]) -> None:
     """Refuse a value outside its field's bounds or choices."""
-    hints = get_type_hints(type(settings))
     for field in dataclasses.fields(settings):
         value = getattr(settings, field.name)
-        if get_origin(hints[field.name]) is Literal:
+        if value is not None and get_origin(hints[field.name]) is Literal:
             choices = get_args(hints[field.name])
             require(value in choices, f"--{field.name} must be one of {', '.join(choices)}, not {value!r}")
         least, above, most = (field.metadata[bound] for bound in ("least", "above", "most"))

@@ -8,7 +8,7 @@ import pyproj
 import shapely
 from affine import Affine
 
-WGS84 = "EPSG:4326"
+WGS84, EQUAL_AREA = "EPSG:4326", "EPSG:6933"
 ELLIPSOID = pyproj.Geod(ellps="WGS84")
 
 # PROJ may be configured to fetch datum grids from the internet.
@@ -81,7 +81,7 @@ class Grid:
 
 def ground_area(shapes: np.ndarray, crs: str | None) -> np.ndarray:
     """Square metres on the ellipsoid, through an equal-area projection."""
-    return shapely.area(reproject(shapes, crs, "EPSG:6933"))
+    return shapely.area(reproject(shapes, crs, EQUAL_AREA))
 
 
 def shared_crs(grids: list[Grid]) -> str | None:

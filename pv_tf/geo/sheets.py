@@ -49,11 +49,17 @@ class Sheet:
     row_bytes: int
     is_striped: bool
     is_result: bool
+    members: tuple[str, ...]  # the files that a VRT is made of
     fingerprint: str
 
     @property
     def name(self) -> str:
         return display_name(self.path)
+
+    @property
+    def is_placed(self) -> bool:
+        """True also for a world file without a CRS."""
+        return not self.grid.transform.is_identity
 
     @property
     def band_count(self) -> int:
@@ -135,6 +141,7 @@ def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> S
                 row_bytes=source.width * sum(np.dtype(dtype).itemsize for dtype in source.dtypes),
                 is_striped=source.block_shapes[0][1] >= source.width or source.driver == "VRT",
                 is_result=is_result,
+                members=tuple(str(file.resolve()) for file in local_files[1:] if source.driver == "VRT"),
                 fingerprint=value_hash([versions, source.shape, source.transform[:6], grid.crs]),
             )
     except RasterioError as error:

@@ -40,14 +40,25 @@ def concatenate(parts: Sequence[KerasTensor]) -> KerasTensor:
     return layers.Concatenate()(list(parts)) if len(parts) > 1 else parts[0]
 
 
-def logit_head(features: KerasTensor, name: str, stride: int = 1) -> KerasTensor:
-    """One float32 logit per input pixel. PV is rare, so the head starts out saying so."""
+def head_convolution(features: KerasTensor, logits: int, name: str) -> KerasTensor:
+    """PV is rare, so a head starts out saying so."""
     rare = keras.initializers.Constant(-3.0)
-    logit = layers.Conv2D(1, 3, padding="same", bias_initializer=rare, name=f"{name}_conv")(features)
-    logit = layers.Identity(dtype="float32", name=f"{name}_float" if stride > 1 else name)(logit)
+    return layers.Conv2D(logits, 3, padding="same", bias_initializer=rare, name=f"{name}_conv")(features)
+
+
+def logit_head(features: KerasTensor, name: str, stride: int = 1) -> KerasTensor:
+    """One float32 logit per input pixel, interpolated if the features are coarser."""
+    logit = head_convolution(features, 1, name)
     if stride == 1:
-        return logit
+        return layers.Identity(dtype="float32", name=name)(logit)
     return layers.UpSampling2D(stride, interpolation="bilinear", dtype="float32", name=name)(logit)
+
+
+def subpixel_head(features: KerasTensor, name: str) -> KerasTensor:
+    """Four float32 logits per half-resolution pixel. Interpolation would add half to the network's time."""
+    half = features.shape[1]
+    quarters = layers.Permute((1, 3, 2, 4))(layers.Reshape((half, half, 2, 2))(head_convolution(features, 4, name)))
+    return layers.Reshape((2 * half, 2 * half, 1), dtype="float32", name=name)(quarters)
 
 
 def stack_heads(logits: Sequence[KerasTensor]) -> KerasTensor:

@@ -7,7 +7,7 @@ That lets it train on small crops and map in large windows.
 import keras
 from keras import KerasTensor, layers
 
-from pv_tf.models.blocks import MASK_LOGIT, batch_norm, conv_bn_relu, logit_head, normalise, stack_heads, upsample
+from pv_tf.models.blocks import MASK_LOGIT, batch_norm, conv_bn_relu, normalise, stack_heads, subpixel_head, upsample
 from pv_tf.models.gated_fusion import fuse_levels
 from pv_tf.models.inverted_residual import Block, inverted_residual, stem
 from pv_tf.models.options import NetworkOptions
@@ -51,7 +51,7 @@ def compact(pixels: KerasTensor, options: NetworkOptions) -> keras.Model:
     for index, width in enumerate(DECODER_WIDTHS, 1):
         merged = upsample(project(features, width, f"deep{index}")) + project(skips.pop(), width, f"skip{index}")
         features = conv_bn_relu(layers.ReLU()(merged), 3, width, f"decoder{index}")
-    heads = [logit_head(features, MASK_LOGIT, stride=2)]
+    heads = [subpixel_head(features, MASK_LOGIT)]
     if options.edn:
-        heads.append(logit_head(features, "edge_logit", stride=2))
+        heads.append(subpixel_head(features, "edge_logit"))
     return keras.Model(pixels, stack_heads(heads), name="compact")

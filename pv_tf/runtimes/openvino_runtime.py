@@ -15,7 +15,7 @@ MOST_STREAMS, REQUESTS_PER_STREAM = 32, 4
 
 
 class OpenVinoRuntime:
-    def __init__(self, graph: Path) -> None:
+    def __init__(self, graph: Path, threads: int | None = None) -> None:
         openvino = import_openvino()
         core = openvino.Core()
         try:
@@ -27,10 +27,11 @@ class OpenVinoRuntime:
         steps = openvino.preprocess.PrePostProcessor(model)
         steps.input().tensor().set_element_type(openvino.Type.u8)
         precision = "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
-        self._streams = min(cores(), MOST_STREAMS)
+        self._streams = min(threads or cores(), MOST_STREAMS)
         config = {
             "PERFORMANCE_HINT": "THROUGHPUT",
             "NUM_STREAMS": str(self._streams),
+            "INFERENCE_NUM_THREADS": threads or cores(),
             "INFERENCE_PRECISION_HINT": precision,
             "ENABLE_CPU_PINNING": False,  # the threads that read and write share these cores
         }

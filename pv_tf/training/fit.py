@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from pv_tf.training.checkpoints import RunState
 from pv_tf.training.losses import loss_for
+from pv_tf.training.muon import Muon
 from pv_tf.training.schedule import Schedule
 from pv_tf.training.settings import TrainSettings
 
@@ -37,7 +38,7 @@ def compile_network(network: keras.Model, settings: TrainSettings, synchronised:
     if settings.optimizer == "sgd":
         optimizer = keras.optimizers.SGD(momentum=settings.momentum, **shared)
     else:
-        optimizer = keras.optimizers.Adam(**shared)
+        optimizer = (Muon if settings.optimizer == "muon" else keras.optimizers.Adam)(**shared)
     optimizer.exclude_from_weight_decay([weight for weight in network.trainable_weights if len(weight.shape) < 2])
     network.compile(optimizer, loss_for(str(settings.architecture), settings, synchronised), jit_compile=use_xla)
     network.optimizer.build(network.trainable_variables)

@@ -9,7 +9,7 @@ from pv_tf.bundle import Bundle, Card, open_bundle
 from pv_tf.errors import require
 from pv_tf.models.options import NetworkOptions
 from pv_tf.records.manifest import Records, open_records
-from pv_tf.settings import check_options, part_of
+from pv_tf.settings import part_of
 from pv_tf.training.settings import AugmentationOptions, LossOptions, TrainSettings
 
 USUAL_EPOCHS, FEWEST_TIMED_STEPS = 50, 50
@@ -44,13 +44,12 @@ class Plan:
 def inherited_defaults(init_from: str) -> dict[str, Any]:
     """The options that fine-tuning takes from its starting model, unless they are given."""
     card = open_bundle(init_from).card
-    recipe = {key: tuple(value) if isinstance(value, list) else value for key, value in card.training["recipe"].items()}
+    recipe = dict(card.training["recipe"])
     recipe["learning_rate"] = round(recipe["learning_rate"] * (1 if card.training["init_from"] else FINE_TUNING_RATE_SHARE), 10)
-    return recipe | card.network | {"window_size": card.window_size, "gsd_range": tuple(card.gsd_range or ())}
+    return recipe | card.network | {"window_size": card.window_size, "gsd_range": card.gsd_range}
 
 
 def make_plan(settings: TrainSettings) -> Plan:
-    check_options(settings)
     parent = open_bundle(settings.init_from) if settings.init_from else None
     if parent:
         require(parent.folder.resolve() != settings.output.resolve(), "--output is the --init_from model; choose another")

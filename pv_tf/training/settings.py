@@ -45,7 +45,7 @@ class TrainSettings(LossOptions, AugmentationOptions, NetworkOptions):
     steps_per_epoch: int | None = option(None, "Steps between validations. Else one pass over the pixels.", least=1)
     max_minutes: float | None = option(None, "Fit the whole schedule, and saving the model, into this time.", above=0)
     batch_size: int = option(8, "Crops a step, over all devices together.", least=1)
-    optimizer: Literal["adam", "sgd"] = option("adam", "The optimiser.")
+    optimizer: Literal["adam", "sgd", "muon"] = option("adam", "The optimiser.")
     learning_rate: float = option(1e-3, "The peak rate. With --init_from, 0.3 of that model's unless given.", above=0)
     final_rate_share: float = option(0.01, "The cosine falls to this share of the peak rate.", least=0, most=1)
     warmup: float = option(0.03, "The share of the run over which the rate rises from zero.", least=0, most=1)

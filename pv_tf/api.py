@@ -1,0 +1,26 @@
+"""The Python API."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from pv_tf.bundle import open_bundle
+from pv_tf.job import MapSettings, run_job
+from pv_tf.runtimes.selection import RuntimeOptions, open_segmenter
+from pv_tf.segmenter import Segmenter
+from pv_tf.settings import settings_from
+
+
+def map_imagery(inputs: str | Path | Iterable[str | Path], output: str | Path, **options: Any) -> dict[str, Any]:
+    """Map files, folders, globs or URLs into the folder `output`, and return what summary.json holds.
+
+    The options are those of `pv-tf predict`. A refusal raises PvTfError; sheets that failed are under "failed".
+    """
+    inputs = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
+    return run_job(list(map(os.fspath, inputs)), settings_from(MapSettings, {"output": output, **options}))
+
+
+def load_model(path: str | Path = "default", runtime: str = "auto", server: str | None = None) -> Segmenter:
+    """A model whose `predict(pixels, gsd=None)` gives probabilities, and whose `card.threshold` makes them a mask."""
+    return open_segmenter(open_bundle(path), settings_from(RuntimeOptions, {"runtime": runtime, "server": server}))

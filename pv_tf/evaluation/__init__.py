@@ -1,0 +1,1 @@
+"""Judging a model on records, or a delivered map against labels."""

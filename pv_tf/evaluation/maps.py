@@ -1,0 +1,32 @@
+"""A map folder against the user's own labels."""
+
+from pathlib import Path
+from typing import Any
+
+import shapely
+
+from pv_tf.errors import require
+from pv_tf.files import read_versioned
+from pv_tf.geo.ground import EQUAL_AREA
+from pv_tf.geo.layers import read_labelled_area, read_layer
+from pv_tf.register.delivery import GEOPACKAGE_FILE, SUMMARY_FILE
+from pv_tf.register.masks import MAP_FORMAT_VERSION
+from pv_tf.scoring.polygons import score_polygons
+
+
+def evaluate_map(folder: Path, labels: str, labelled_area: str | None) -> dict[str, Any]:
+    """Only ground that was both labelled and mapped counts."""
+    area = read_labelled_area(labelled_area)
+    require((folder / SUMMARY_FILE).is_file(), f"{folder} is not a finished map folder; run `predict` first")
+    summary = read_versioned(folder / SUMMARY_FILE, MAP_FORMAT_VERSION)
+    require(summary["crs"], f"{folder} has no CRS, so GIS labels cannot be placed on it; use `prepare` and --data")
+    panels, coverage = (read_layer(f"{folder / GEOPACKAGE_FILE}:{name}").shapes_in(EQUAL_AREA) for name in ("panels", "coverage"))
+    # Growing by a centimetre closes the cracks that reprojection opens between sheets.
+    region = shapely.union_all(shapely.buffer(coverage, 0.01, join_style="mitre"))
+    if area:
+        region = shapely.intersection(region, shapely.union_all(area.shapes_in(EQUAL_AREA)))
+    require(region.area > 0, f"nothing in {labelled_area} overlaps the mapped ground; check its CRS")
+    truth = read_layer(labels).shapes_in(EQUAL_AREA)
+    overlaps = not len(truth) or shapely.STRtree(truth).query(coverage).size
+    require(overlaps, f"nothing in {labels} overlaps the mapped ground; check its CRS")
+    return score_polygons(panels, truth, region)

@@ -1,0 +1,60 @@
+"""A model on a split of records."""
+
+import heapq
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pv_tf.pictures import LABEL_COLOUR, PREDICTION_COLOUR, contact_sheet, outlined
+from pv_tf.pixels import above
+from pv_tf.scoring.pixels import PixelCounts
+from pv_tf.scoring.shapes import ShapeCounts
+from pv_tf.segmenter import Segmenter
+from pv_tf.tile import Tile
+
+SHOWN = 12
+
+
+@dataclass(order=True, frozen=True)
+class Result:
+    iou: float
+    lead: int  # hits less errors, which puts the largest mistakes first among equal scores
+    tile: Tile = field(compare=False)
+    found: np.ndarray = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: dict[str, Any]
+    worst: list[Result]
+    best: list[Result]
+
+    def sheet(self) -> bytes:
+        cells = [
+            (
+                outlined(result.tile.image, [(result.tile.mask, LABEL_COLOUR), (result.found, PREDICTION_COLOUR)]),
+                f"{kind} {result.iou:.2f} {result.tile.source}",
+            )
+            for kind, results in (("worst", self.worst), ("best", self.best))
+            for result in results
+        ]
+        return contact_sheet(cells, "The worst and the best tiles, with their IoU. Labels are cyan and predictions pink.")
+
+
+def evaluate_tiles(segmenter: Segmenter, tiles: Iterable[Tile], threshold: float) -> Evaluation:
+    pixels, shapes = PixelCounts([threshold]), ShapeCounts()
+    worst: list[Result] = []
+    best: list[Result] = []
+    for tile, levels in segmenter.predict_tiles(tiles):
+        found = above(levels, threshold) & tile.valid
+        pixels.add(levels, tile.mask, tile.valid)
+        shapes.add(found, tile.mask, tile.valid)
+        hits, false_alarms, misses = pixels.images[-1][0].tolist()
+        if union := hits + false_alarms + misses:
+            result = Result(hits / union, hits - false_alarms - misses, tile, found)
+            worst, best = heapq.nsmallest(SHOWN, [*worst, result]), heapq.nlargest(SHOWN, [*best, result])
+    totals = dict(zip(("true_positive", "false_positive", "false_negative"), np.sum(pixels.images, axis=0)[0].tolist(), strict=True))
+    counts = {"images": len(pixels.images), **totals, **{key: shapes.counts[key] for key in ("matched", "predicted", "labelled")}}
+    return Evaluation(pixels.scores(threshold) | shapes.scores() | {"threshold": threshold, "counts": counts}, worst, best)

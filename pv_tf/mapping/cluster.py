@@ -1,0 +1,76 @@
+"""The first pass on a Ray cluster. Imagery, model and output must have the same paths on every node."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pv_tf.bundle import open_bundle
+from pv_tf.errors import PvTfError, one_line, require
+from pv_tf.geo.reader import SheetReader, ValueRanges
+from pv_tf.geo.sheets import gdal_environment, is_url
+from pv_tf.libraries import import_ray
+from pv_tf.mapping.inference import Report, Task, predict_blocks
+from pv_tf.runtimes.selection import RuntimeOptions, open_segmenter
+from pv_tf.segmenter import Segmenter
+
+BLOCKS_PER_CALL, RETRIES = 2, 5
+
+
+@dataclass(frozen=True)
+class Worker:
+    """What a node needs to know. Each of its CPUs runs one of these."""
+
+    model: str
+    identity: str
+    options: RuntimeOptions
+    marker: Path  # a file in the output folder
+
+
+@lru_cache(maxsize=1)
+def segmenter_of(worker: Worker) -> Segmenter:
+    require(worker.marker.exists(), f"a node cannot see {worker.marker.parent}; put --output on shared storage")
+    bundle = open_bundle(worker.model)
+    require(bundle.identity == worker.identity, f"a node has another model at {worker.model}; install the same everywhere")
+    return open_segmenter(bundle, worker.options, threads=1)
+
+
+def run_on_node(worker: Worker, value_ranges: ValueRanges, tasks: list[Task]) -> list[tuple[Task, str | None]]:
+    for path in {task.plan.store.sheet.path for task in tasks}:
+        require(is_url(path) or Path(path).exists(), f"a node cannot see {path}; put the imagery on shared storage")
+    outcomes: list[tuple[Task, str | None]] = []
+    with gdal_environment():
+        predict_blocks(tasks, segmenter_of(worker), SheetReader(value_ranges), lambda *outcome: outcomes.append(outcome))
+    return outcomes
+
+
+def predict_on_cluster(tasks: Iterable[Task], address: str, worker: Worker, value_ranges: ValueRanges, report: Report) -> None:
+    """Ray runs a lost worker's blocks again elsewhere. That is safe, since a block appears by rename."""
+    ray = import_ray("cluster")
+    ours = not ray.is_initialized()
+    try:
+        if ours:
+            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise PvTfError(f"no Ray cluster answers at {address} ({one_line(error)}); check `ray status`") from None
+    try:
+        call = ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD")(run_on_node)
+        remaining, running = iter(tasks), list[Any]()
+        while True:
+            room = 2 * max(int(ray.cluster_resources().get("CPU", 1)), 1)
+            while len(running) < room and (chunk := list(islice(remaining, BLOCKS_PER_CALL))):
+                running.append(call.remote(worker, value_ranges, chunk))
+            if not running:
+                return
+            done, running = ray.wait(running)
+            for outcome in ray.get(done[0]):
+                report(*outcome)
+    except ray.exceptions.RayError as error:
+        cause = one_line(getattr(error, "cause", error))
+        raise PvTfError(f"the cluster failed: {cause}. The same command carries on from here") from None
+    finally:
+        if ours:
+            ray.shutdown()

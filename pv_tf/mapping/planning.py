@@ -1,0 +1,80 @@
+"""How each sheet is scaled and cut into blocks, and which sheets lend it context."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from pv_tf.bundle import Card
+from pv_tf.files import value_hash
+from pv_tf.geo.blocks import most_rows
+from pv_tf.geo.ground import shared_crs
+from pv_tf.geo.sheets import Sheet, without_secrets
+from pv_tf.geo.store import BLOCK_UNIT, BlockStore
+from pv_tf.mapping.survey import Survey
+
+BLOCKS_FOLDER = "blocks"
+MOST_MODEL_PIXELS, MOST_SOURCE_PIXELS, MOST_SOURCE_BYTES = 2560, 4096, 48 << 20
+OVERVIEW_PIXELS = 1500
+
+
+@dataclass(frozen=True)
+class SheetPlan:
+    store: BlockStore
+    neighbours: tuple[Sheet, ...]
+    zoom: tuple[float, float]
+    halo: int
+    thumbnail_step: int
+
+
+def plan_sheets(survey: Survey, card: Card, output: Path) -> list[SheetPlan]:
+    """In rows from the north, so that a neighbour is still in GDAL's cache when its turn comes."""
+    sheets = sorted(survey.sheets, key=lambda sheet: (-sheet.grid.transform.f, sheet.grid.transform.c, sheet.path))
+    zooms = [zoom_of(sheet, card) for sheet in sheets]
+    halos = [math.ceil(card.overlap / 2 / min(zoom)) for zoom in zooms]
+    step = math.ceil(math.sqrt(sum(sheet.width * sheet.height for sheet in sheets)) / OVERVIEW_PIXELS)
+    plans = []
+    for sheet, zoom, halo, neighbours in zip(sheets, zooms, halos, find_neighbours(sheets, halos), strict=True):
+        most = min(MOST_SOURCE_PIXELS, math.isqrt(MOST_SOURCE_BYTES * sheet.width // sheet.row_bytes))
+        size = (
+            block_side(sheet.width, zoom[0], card, most),
+            block_side(sheet.height, zoom[1], card, most_rows(sheet, most + 2 * halo) - 2 * halo),
+        )
+        # All that a block's content depends on, so that a stale block is never taken for a current one.
+        inputs = [(without_secrets(each.path), each.fingerprint) for each in (sheet, *neighbours)]
+        folder = output / BLOCKS_FOLDER / value_hash([inputs, size, survey.value_ranges])
+        plans.append(SheetPlan(BlockStore(sheet, folder, size), neighbours, zoom, halo, step))
+    return plans
+
+
+def zoom_of(sheet: Sheet, card: Card) -> tuple[float, float]:
+    """Model pixels per source pixel, across and down. They differ where pixels are not square on the ground."""
+    zoom = card.zoom(sheet.mean_gsd)
+    stretch = math.sqrt(sheet.gsd[0] / sheet.gsd[1]) if sheet.gsd else 1
+    return (zoom, zoom) if abs(stretch - 1) < 0.025 else (zoom * stretch, zoom / stretch)
+
+
+def block_side(length: int, zoom: float, card: Card, most: int) -> int:
+    """The block size that covers `length` source pixels with the fewest windows."""
+    most = min(most, int(MOST_MODEL_PIXELS / zoom))
+
+    def windows(side: int) -> int:
+        whole, rest = divmod(length, side)
+        return sum(count * math.ceil(part * zoom / (card.window_size - card.overlap)) for count, part in ((whole, side), (1, rest)))
+
+    sides = range(max(most // BLOCK_UNIT, 1) * BLOCK_UNIT, 0, -BLOCK_UNIT)
+    return min(sides[: len(sides) // 2 + 1], key=windows)
+
+
+def find_neighbours(sheets: Sequence[Sheet], halos: Sequence[int]) -> list[tuple[Sheet, ...]]:
+    if len(sheets) == 1 or not sheets[0].is_placed:
+        return [()] * len(sheets)
+    crs = shared_crs([sheet.grid for sheet in sheets])
+    index = shapely.STRtree([sheet.footprint(crs) for sheet in sheets])
+    return [
+        tuple(sheets[other] for other in np.sort(index.query(sheet.footprint(crs, halo), "intersects")) if other != number)
+        for number, (sheet, halo) in enumerate(zip(sheets, halos, strict=True))
+    ]
