@@ -1,7 +1,6 @@
 """Labelled images to a records folder."""
 
 import dataclasses
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,23 +10,22 @@ from tqdm import tqdm
 
 from data_prep.labels import LabelledImage
 from data_prep.settings import PrepareSettings
-from data_prep.shards import ShardWriter
 from data_prep.splitting import LEFT_OUT, Block, assign_splits
 from data_prep.tiling import Layout, choose_tile_size, cut_tiles
 from pv_tf.concurrency import cores, map_ahead
 from pv_tf.errors import require
-from pv_tf.files import file_hash, value_hash, write_bytes
+from pv_tf.files import value_hash, write_bytes
 from pv_tf.geo.reader import SheetReader
 from pv_tf.geo.scaling import choose_value_ranges
 from pv_tf.outputs import OutputFolder
 from pv_tf.pictures import LABEL_COLOUR, contact_sheet, outlined
 from pv_tf.records.manifest import MANIFEST_FILE, SPLITS, Manifest, open_records
 from pv_tf.records.schema import decode, encode
+from pv_tf.records.shards import ShardWriter
 
 PREVIEW_FILE, WORK_FOLDER = "preview.png", ".shards"
 PREVIEWS_PER_SPLIT = 12
 MOST_THREADS = 8
-log = logging.getLogger("pv_tf")
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,9 @@ def write_records(
 ) -> Manifest:
     """Tiles whose share of PV is outside `pv_limits` are dropped."""
     job = {key: value for key, value in dataclasses.asdict(settings).items() if key not in ("output", "overwrite")}
-    job["inputs"] = value_hash([(image.sheet.name, image.sheet.fingerprint, image.labels.fingerprint, image.split) for image in images])
+    job["inputs"] = value_hash(
+        [(image.sheet.name, image.sheet.fingerprint, image.labels.fingerprint, image.split) for image in images]
+    )
     with OutputFolder(settings.output, "prepare", job, settings.overwrite) as output:
         if output.is_complete(*output.owned):
             records = open_records(output.path)
@@ -73,13 +73,15 @@ def convert(
     size = settings.tile_size or choose_tile_size(layouts)
     blocks = [Block(layout, windows) for layout in layouts for windows in layout.blocks(size)]
     require(blocks, "no imagery lies inside --labelled_area; check its CRS")
-    splits, shares = assign_splits(blocks, settings.split, settings.seed)
+    splits, shares = assign_splits(blocks, settings)
     splits_by_block = np.split(splits, np.cumsum([len(block.windows) for block in blocks]))
     reader = SheetReader(value_ranges)
 
     def encode_block(index: int) -> list[EncodedTile]:
         block, random, encoded = blocks[index], np.random.default_rng([settings.seed, index]), []
-        for tile, split in zip(cut_tiles(block.layout, block.windows, size, reader), splits_by_block[index], strict=True):
+        for tile, split in zip(
+            cut_tiles(block.layout, block.windows, size, reader), splits_by_block[index], strict=True
+        ):
             pv, valid = int(np.count_nonzero(tile.mask)), int(np.count_nonzero(tile.valid))
             if split == LEFT_OUT or not valid or not pv_limits[0] <= pv / valid <= pv_limits[1]:
                 continue
@@ -98,17 +100,16 @@ def convert(
                 tally.add(tile)
             progress.update(len(block.windows))
     for split, share in zip(SPLITS, shares, strict=True):
-        writers[split].close()
         remedy = "label more ground, lower --tile_size, or give it a share of 0 in --split"
         require(tally.counts[split] or not share, f"the {split} split would be empty; {remedy}")
     require(tally.counts.total(), "every tile is nodata or was dropped; check the imagery and --keep_empty")
     if settings.label_values:
         require(tally.pv_pixels.total(), f"no mask holds {','.join(settings.label_values)}; check --label_values")
 
-    shards = {name: path for writer in writers.values() for name, path in writer.final_names().items()}
-    checksums = dict(zip(shards, map_ahead(file_hash, shards.values(), cores()), strict=True))
-    output.claim(*shards)
-    for name, path in shards.items():
+    shards = [shard for writer in writers.values() for shard in writer.shards()]
+    checksums = {name: checksum for _, name, checksum in shards}
+    output.claim(*checksums)
+    for path, name, _ in shards:
         path.replace(output.path / name)
     write_bytes(output.path / PREVIEW_FILE, tally.preview())
     gsds = [round(layout.gsd, 4) for layout in layouts if layout.gsd]
@@ -149,4 +150,6 @@ class Tally:
             for tile in (decode(record) for _, record in sample):
                 dimmed = np.where(tile.valid[..., None], tile.image, tile.image // 3)
                 cells.append((outlined(dimmed, [(tile.mask, LABEL_COLOUR)]), f"{split}: {tile.source}"))
-        return contact_sheet(cells, "Labels are outlined in cyan. Dimmed ground is unlabelled or nodata, and weighs nothing.")
+        return contact_sheet(
+            cells, "Labels are outlined in cyan. Dimmed ground is unlabelled or nodata, and weighs nothing."
+        )

@@ -79,7 +79,9 @@ def polygons_from(rings: Sequence[np.ndarray]) -> np.ndarray:
 def split_named_in(path: Path, root: Path) -> str | None:
     """The split that a folder between `root` and the file is named after, such as `valid` or `train2017`."""
     names = path.parent.relative_to(root).parts if path.is_relative_to(root) else ()
-    return next((split for name in reversed(names) if (split := SPLIT_NAMES.get(re.sub(r"\d+$", "", name.lower())))), None)
+    return next(
+        (split for name in reversed(names) if (split := SPLIT_NAMES.get(re.sub(r"\d+$", "", name.lower())))), None
+    )
 
 
 def copies_group(path: Path) -> str | None:

@@ -11,25 +11,35 @@ import logging
 import sys
 from collections.abc import Sequence
 
+from data_prep.conversion import PREVIEW_FILE, write_records
+from data_prep.protocols import PROTOCOLS, compare_counts, read_protocol, with_protocol_defaults
 from data_prep.readers.detection import read_sources
 from data_prep.settings import PrepareSettings
 from pv_tf.cli import run_command
+from pv_tf.errors import require
 from pv_tf.geo.sheets import gdal_environment
-from pv_tf.libraries import start_tensorflow
 
 log = logging.getLogger("pv_tf")
 
 
 def prepare(sources: Sequence[str], settings: PrepareSettings) -> None:
+    shares = settings.split
+    require(not shares or (len(shares) == 3 and sum(shares) > 0), "--split must be three shares, such as 70,15,15")
     with gdal_environment():
-        images = read_sources(sources, settings)
-        start_tensorflow()
-        from data_prep.conversion import write_records
-
-        manifest = write_records(images, settings)
+        if settings.protocol:
+            protocol, settings = PROTOCOLS[settings.protocol], with_protocol_defaults(settings)
+            images = read_protocol(sources, settings)
+            manifest = write_records(images, settings, protocol.pv_limits)
+            compare_counts(protocol, len(images), manifest)
+        else:
+            manifest = write_records(read_sources(sources, settings), settings)
     for split, count in manifest.counts.items():
         log.info(f"{split}: {count} tiles of {manifest.tile_size} px, {manifest.pv_share[split]:.2%} PV")
-    log.info(f"Check the labels in {settings.output / 'preview.png'}.")
+    if manifest.gsd_range is None:
+        log.info(
+            "The pixel size is unknown, so a model trained on these cannot resample imagery to it; --gsd gives it."
+        )
+    log.info(f"Check the labels in {settings.output / PREVIEW_FILE}.")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -7,7 +7,7 @@ from typing import Literal
 from pv_tf.geo.sheets import ImageryOptions
 from pv_tf.settings import REQUIRED, option
 
-Protocol = Literal["duke", "bdappv_google", "bdappv_ign", "jiangsu_pv01", "jiangsu_pv03", "jiangsu_pv08", "bdappv", "jiangsu"]
+Protocol = Literal["duke", "bdappv_google", "bdappv_ign", "jiangsu_pv01", "jiangsu_pv03", "jiangsu_pv08"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +15,7 @@ class PrepareSettings(ImageryOptions):
     output: Path = option(REQUIRED, "The records folder to write.")
     labels: str | None = option(None, "A folder of masks, a COCO file, or a GIS layer (FILE or FILE:LAYER).")
     labelled_area: str | None = option(None, "With a GIS layer: a layer of the ground that was labelled, or `all`.")
-    format: Literal["auto", "masks", "coco", "yolo", "gis"] = option("auto", "The format of the labels.")
+    format: Literal["auto", "masks", "coco", "yolo", "gis", "bdappv"] = option("auto", "The format of the labels.")
     classes: tuple[str, ...] = option((), "COCO, YOLO: the names or numbers of the classes that are PV.")
     label_values: tuple[str, ...] = option((), "Masks: the values that are PV, such as 2, 128-255 or #ff0000.")
     protocol: Protocol | None = option(None, "Read a paper's data set as downloaded, and select and split as it did.")

@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from rasterio.windows import Window
 
+from data_prep.settings import PrepareSettings
 from data_prep.tiling import Layout
 from pv_tf.errors import require
 from pv_tf.geo.blocks import bounds_of
@@ -26,21 +27,25 @@ class Block:
     windows: list[Window]
 
 
-def assign_splits(blocks: Sequence[Block], shares: Sequence[float], seed: int) -> tuple[np.ndarray, Sequence[float]]:
+def assign_splits(blocks: Sequence[Block], settings: PrepareSettings) -> tuple[np.ndarray, Sequence[float]]:
     """An index into SPLITS, or LEFT_OUT, for every tile of every block; and the share that each split should have."""
-    require(not shares or (len(shares) == 3 and sum(shares) > 0), "--split must be three shares, such as 70,15,15")
+    shares = settings.split
     images = [block.layout.image for block in blocks for _ in block.windows]
     given = {image.split for image in images}
     if given != {None} and not (shares and given == {"train"}):
         for image in images:
             require(image.split, f"{image.sheet.path} is in no train, val or test folder while others are; move it")
-        if shares:
+        if shares and not settings.protocol:
             log.info("The source's own train, val and test folders are kept; --split does not apply.")
-        return np.array([SPLITS.index(str(image.split)) for image in images]), (0, 0, 0)
+        return np.array([SPLITS.index(str(image.split)) for image in images]), shares if settings.protocol else (
+            0,
+            0,
+            0,
+        )
     shares = shares or USUAL_SHARES
     footprints = tile_footprints(blocks)
     groups = ground_groups(blocks, footprints)
-    splits = deal(groups, shares, seed)
+    splits = deal(groups, shares, settings.seed)
     # Where sheets overlap, a tile can cover another split's ground. Test keeps it first, then val.
     first, second = shapely.STRtree(footprints).query(footprints, "intersects")
     splits[first[splits[first] < splits[second]]] = LEFT_OUT
@@ -92,3 +97,10 @@ def deal(groups: np.ndarray, shares: Sequence[float], seed: int) -> np.ndarray:
         owner[group] = np.argmin(np.divide(dealt, wanted, out=np.full(len(SPLITS), np.inf), where=wanted > 0))
         dealt[owner[group]] += sizes[group]
     return owner[groups]
+
+
+def deal_names(names: Sequence[str], shares: Sequence[float], seed: int) -> dict[str, str]:
+    distinct = sorted(set(names))
+    return {
+        name: SPLITS[split] for name, split in zip(distinct, deal(np.arange(len(distinct)), shares, seed), strict=True)
+    }

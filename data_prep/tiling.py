@@ -41,7 +41,9 @@ class Layout:
         zooms = (across / gsd, down / gsd) if gsd else (1, 1)
         in_reach = 1 / MOST_ZOOM <= zooms[0] <= MOST_ZOOM
         require(in_reach, f"--target_gsd is over {MOST_ZOOM} times off the {across:.3g} m of {sheet.path}; give metres")
-        return cls(image, extent, zoomed(extent.width, zooms[0]), zoomed(extent.height, zooms[1]), gsd or sheet.mean_gsd)
+        return cls(
+            image, extent, zoomed(extent.width, zooms[0]), zoomed(extent.height, zooms[1]), gsd or sheet.mean_gsd
+        )
 
     def in_source(self, window: Window) -> Window:
         across, down = self.extent.width / self.width, self.extent.height / self.height

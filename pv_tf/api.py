@@ -18,7 +18,7 @@ def map_imagery(inputs: str | Path | Iterable[str | Path], output: str | Path, *
     The options are those of `pv-tf predict`. A refusal raises PvTfError; sheets that failed are under "failed".
     """
     inputs = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
-    return run_job(list(map(os.fspath, inputs)), settings_from(MapSettings, {"output": output, **options}))
+    return run_job(list(map(str, inputs)), settings_from(MapSettings, {"output": output, **options}))
 
 
 def load_model(path: str | Path = "default", runtime: str = "auto", server: str | None = None) -> Segmenter:

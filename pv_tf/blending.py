@@ -50,7 +50,9 @@ class Canvas:
 
     def add(self, probability: np.ndarray) -> None:
         top, left = self.awaited.popleft()
-        if cv2.norm(probability, cv2.NORM_INF) * LEVELS >= 0.25:  # most windows hold nothing that would survive rounding
+        if (
+            cv2.norm(probability, cv2.NORM_INF) * LEVELS >= 0.25
+        ):  # most windows hold nothing that would survive rounding
             weighted = probability * self.across[left]
             weighted *= self.down[top][:, None]
             self.sums[top : top + self.window, left : left + self.window] += weighted

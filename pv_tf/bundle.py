@@ -30,6 +30,7 @@ class Card:
     overlap: int
     gsd_range: list[float] | None
     threshold: float
+    precision: str = "fp32"
     parameters: int = 0
     data: list[dict[str, Any]] = field(default_factory=list)
     training: dict[str, Any] = field(default_factory=dict)

@@ -33,8 +33,9 @@ def run_command(
     if {"--help", "-h"} & set(argv):
         print(help_text(usage or "", kind))
         return 0
-    log = logging.getLogger("pv_tf")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log, handler = logging.getLogger("pv_tf"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.propagate = False  # absl puts a handler of its own on the root
     log.setLevel(logging.INFO)
     try:
         arguments, settings = parse(kind, argv, defaults)
@@ -49,6 +50,9 @@ def run_command(
     except KeyboardInterrupt:
         print("Stopped. The same command carries on from here.", file=sys.stderr)
         return INTERRUPTED
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
 
 
 def parse(kind: type[Settings], argv: Iterable[str], defaults: Defaults | None = None) -> tuple[list[str], Settings]:

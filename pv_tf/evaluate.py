@@ -24,6 +24,7 @@ from pv_tf.files import write_bytes
 from pv_tf.libraries import start_tensorflow
 from pv_tf.outputs import OutputFolder
 from pv_tf.records.manifest import open_records
+from pv_tf.records.schema import read_tiles
 from pv_tf.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.settings import option
 
@@ -67,20 +68,25 @@ def evaluate_records(settings: EvaluateSettings) -> tuple[dict[str, Any], dict[s
     bundle, sources = open_bundle(settings.model), [open_records(folder) for folder in settings.data]
     card = bundle.card
     if settings.attention:
-        require(card.architecture == "dsfa_swin" and card.network["dsfa"], "--attention needs a dsfa_swin model with DSFA")
+        require(
+            card.architecture == "dsfa_swin" and card.network["dsfa"], "--attention needs a dsfa_swin model with DSFA"
+        )
         require(settings.output, "--attention needs --output, a folder for the picture")
     for records in sources:
         manifest = records.manifest
-        require(manifest.counts[settings.split], f"{records.folder} has no {settings.split} tiles; choose another --split")
-        require(manifest.bands == card.bands, f"{records.folder} has {manifest.bands} bands and the model takes {card.bands}")
+        require(
+            manifest.counts[settings.split], f"{records.folder} has no {settings.split} tiles; choose another --split"
+        )
+        require(
+            manifest.bands == card.bands,
+            f"{records.folder} has {manifest.bands} bands and the model takes {card.bands}",
+        )
         records.verify(settings.split)
-    start_tensorflow()
-    from pv_tf.records.schema import read_tiles
-
     tiles = (tile for records in sources for tile in read_tiles(records, settings.split))
     evaluation = evaluate_tiles(open_segmenter(bundle, settings), tiles, settings.threshold or card.threshold)
     files = {"tiles.png": evaluation.sheet()} if settings.output else {}
     if settings.attention:
+        start_tensorflow()
         from pv_tf.evaluation.attention import attention_sheet
 
         files["attention.png"] = attention_sheet(bundle, [result.tile for result in evaluation.best[:ATTENTION_TILES]])

@@ -50,7 +50,9 @@ def run_job(inputs: Sequence[str], settings: MapSettings) -> dict[str, Any]:
         with OutputFolder(settings.output, "predict", job, settings.overwrite) as output:
             failures = dict(found.failures)
             check_inputs(found, output)
-            output.claim(BLOCKS_FOLDER, *OUTPUT_FILES, *register_inputs.extra_files, *map(mask_name, found.stems.values()))
+            output.claim(
+                BLOCKS_FOLDER, *OUTPUT_FILES, *register_inputs.extra_files, *map(mask_name, found.stems.values())
+            )
             plans = plan_sheets(found, card, output.path.absolute())
             first_pass(plans, found, bundle, segmenter, settings, output, failures)
             mapped = [
@@ -63,7 +65,11 @@ def run_job(inputs: Sequence[str], settings: MapSettings) -> dict[str, Any]:
                 raise PvTfError(next(iter(failures.values())))
             failed = [{"input": found.names[path], "reason": reason} for path, reason in sorted(failures.items())]
             model = {"name": Path(settings.model).name, "architecture": card.architecture, "sha256": bundle.identity}
-            facts = {"failed": failed, "model": model | {"gsd_range": card.gsd_range}, "runtime": output.state.get("runtime")}
+            facts = {
+                "failed": failed,
+                "model": model | {"gsd_range": card.gsd_range},
+                "runtime": output.state.get("runtime"),
+            }
             return deliver(mapped, register_inputs, found.value_ranges, facts, output)
 
 
@@ -113,5 +119,7 @@ def first_pass(
             predict_blocks(wanted, segmenter, SheetReader(found.value_ranges), report)
         else:
             model = "default" if settings.model == "default" else str(bundle.folder)
-            worker = Worker(model, bundle.identity, part_of(settings, RuntimeOptions), output.path.absolute() / JOB_FILE)
+            worker = Worker(
+                model, bundle.identity, part_of(settings, RuntimeOptions), output.path.absolute() / JOB_FILE
+            )
             predict_on_cluster(wanted, str(settings.cluster), worker, found.value_ranges, report)

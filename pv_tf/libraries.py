@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from types import ModuleType
 
-from pv_tf.errors import import_extra, require
+from pv_tf.concurrency import cores
+from pv_tf.errors import PvTfError, import_extra, one_line, require
 
 
 @contextmanager
@@ -52,7 +53,7 @@ def import_openvino() -> ModuleType:
 
 def import_onnxruntime() -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    return import_extra("onnxruntime", "onnx")
+    return importlib.import_module("onnxruntime")
 
 
 def import_huggingface_hub() -> ModuleType:
@@ -63,5 +64,32 @@ def import_huggingface_hub() -> ModuleType:
 
 
 def import_ray(extra: str) -> ModuleType:
+    """`extra` is `cluster`, or `tune` for Ray with Tune."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ.setdefault("RAY_AIR_NEW_OUTPUT", "0")
+    if extra == "tune":
+        import_extra("ray.tune", extra)
     return import_extra("ray", extra)
+
+
+@contextmanager
+def ray_session(address: str | None, extra: str) -> Iterator[ModuleType]:
+    """Join a cluster, or start a private one on loopback. A session that the caller already has is used as it is."""
+    if address is None:
+        # Despite its name, this keeps Ray on 127.0.0.1 on every system. It is read on import.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    ray = import_ray(extra)
+    if ray.is_initialized():
+        yield ray
+        return
+    private = {"address": "local", "include_dashboard": False, "num_cpus": cores()}
+    try:
+        ray.init(**({"address": address} if address else private), logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise PvTfError(
+            f"Ray at {address or 'this machine'} does not answer ({one_line(error)}); check `ray status`"
+        ) from None
+    try:
+        yield ray
+    finally:
+        ray.shutdown()

@@ -39,7 +39,9 @@ class OutputFolder:
         try:
             self._lock.acquire()
         except Timeout:
-            raise PvTfError(f"another pv-tf is writing to {self.path}; wait for it or choose another --output") from None
+            raise PvTfError(
+                f"another pv-tf is writing to {self.path}; wait for it or choose another --output"
+            ) from None
         try:
             self._take_over()
         except BaseException:
@@ -80,10 +82,13 @@ class OutputFolder:
         self.save()
 
     def discard(self, *names: str) -> None:
-        for name in self.owned.intersection(names):
-            target = self.path / name
-            require(self.path.resolve() in target.parent.resolve().joinpath(target.name).parents and ".." not in Path(name).parts,
-                    f"{self.path / JOB_FILE} lists {name}, which is outside that folder; choose another --output")
+        targets = {name: self.path / name for name in self.owned.intersection(names)}
+        for name in targets:
+            inside = Path(name).parts and not Path(name).is_absolute() and ".." not in Path(name).parts
+            require(
+                inside, f"{self.path / JOB_FILE} lists {name}, which is outside that folder; choose another --output"
+            )
+        for name, target in targets.items():
             if target.is_dir() and not target.is_symlink():
                 shutil.rmtree(target)
             else:

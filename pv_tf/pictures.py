@@ -20,7 +20,9 @@ def outlined(image: np.ndarray, masks: Sequence[tuple[np.ndarray, tuple[int, int
     height, width = (max(1, side * CELL // max(image.shape[:2])) for side in image.shape[:2])
     picture = resize(as_rgb(image), height, width).copy()
     for mask, colour in masks:
-        contours, _ = cv2.findContours(resize_mask(mask, height, width).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+        contours, _ = cv2.findContours(
+            resize_mask(mask, height, width).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+        )
         cv2.drawContours(picture, contours, -1, colour)
     return picture
 

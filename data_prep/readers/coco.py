@@ -101,7 +101,9 @@ def read_document(
             require(image_id in segmentations, f"{path} labels image {image_id} but does not list it; export it again")
             require(annotation.get("segmentation"), f"{path} has boxes without outlines; export COCO segmentation")
             segmentations[image_id].append(annotation["segmentation"])
-    named_split = next((SPLIT_NAMES[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in SPLIT_NAMES), None)
+    named_split = next(
+        (SPLIT_NAMES[word] for word in re.findall("[a-z]+", path.stem.lower()) if word in SPLIT_NAMES), None
+    )
     images = []
     for entry in document["images"]:
         file = locate(entry["file_name"], path, root, by_name, named_split)
@@ -122,11 +124,17 @@ def locate(file_name: str, document: Path, root: Path, by_name: dict[str, list[P
     matches = by_name.get(written.name, [])
     if len(matches) > 1:
         matches = (
-            [file for file in matches if file in (document.parent.joinpath(*written.parts), root.joinpath(*written.parts))]
+            [
+                file
+                for file in matches
+                if file in (document.parent.joinpath(*written.parts), root.joinpath(*written.parts))
+            ]
             or [file for file in matches if split and split_named_in(file, root) == split]
             or [file for file in matches if file.is_relative_to(document.parent)]
         )
-    require(len(matches) == 1, f"{document} lists {file_name}, which {root} holds {len(matches)} times; it must hold one")
+    require(
+        len(matches) == 1, f"{document} lists {file_name}, which {root} holds {len(matches)} times; it must hold one"
+    )
     return matches[0]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from data_prep.labels import LabelledImage
+from data_prep.readers.bdappv import provider_folders, read_bdappv
 from data_prep.readers.coco import find_coco_files, read_coco
 from data_prep.readers.gis import read_gis
 from data_prep.readers.masks import read_masks
@@ -12,8 +13,8 @@ from data_prep.settings import PrepareSettings
 from pv_tf.errors import require
 from pv_tf.geo.layers import LAYER_SUFFIXES, split_layer_name
 
-READERS = {"masks": read_masks, "coco": read_coco, "yolo": read_yolo}
-OPTIONS_OF = {"labelled_area": ("gis",), "classes": ("coco", "yolo"), "label_values": ("masks",)}
+READERS = {"masks": read_masks, "coco": read_coco, "yolo": read_yolo, "bdappv": read_bdappv}
+OPTIONS_OF = {"labelled_area": ("gis",), "classes": ("coco", "yolo"), "label_values": ("masks", "bdappv")}
 
 
 def detect_format(source: str, labels: str | None) -> str:
@@ -23,13 +24,17 @@ def detect_format(source: str, labels: str | None) -> str:
         suffix = path.suffix.lower()
         if suffix in LAYER_SUFFIXES or (suffix == ".json" and b'"FeatureCollection"' in path.read_bytes()):
             return "gis"
+    elif provider_folders(Path(source)):
+        return "bdappv"
     if find_coco_files(Path(labels or source)):
         return "coco"
     return "yolo" if has_yolo_labels(source, labels) else "masks"
 
 
 def read_sources(sources: Sequence[str], settings: PrepareSettings) -> list[LabelledImage]:
-    formats = [detect_format(source, settings.labels) if settings.format == "auto" else settings.format for source in sources]
+    formats = [
+        detect_format(source, settings.labels) if settings.format == "auto" else settings.format for source in sources
+    ]
     for name, takers in OPTIONS_OF.items():
         applies = not getattr(settings, name) or set(takers) & set(formats)
         require(applies, f"--{name} is for {' and '.join(takers)} labels, and these are {formats[0]}; leave it out")

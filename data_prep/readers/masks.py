@@ -45,7 +45,9 @@ class MaskFile:
         marked = values[mask]
         self.seen.update(np.unique(marked).tolist() if (marked != marked[:1]).any() else marked[:1].tolist())
         if len(self.seen) > 1:
-            names = [f"#{int(value) - COLOUR:06x}" if value >= COLOUR else f"{value:g}" for value in sorted({0, *self.seen})]
+            names = [
+                f"#{int(value) - COLOUR:06x}" if value >= COLOUR else f"{value:g}" for value in sorted({0, *self.seen})
+            ]
             listing = ", ".join(names if len(names) <= 16 else [*names[:8], "...", *names[-8:]])
             raise PvTfError(
                 f"{self.sheet.path} holds the values {listing}; say which are PV with --label_values "
@@ -117,7 +119,9 @@ def read_masks(source: str, settings: PrepareSettings) -> list[LabelledImage]:
     else:
         if root.name.lower() in IMAGE_FOLDERS:
             root = root.parent
-            files += [file for name in root.iterdir() if name.name.lower() in MASK_FOLDERS for file in files_below(name)]
+            files += [
+                file for name in root.iterdir() if name.name.lower() in MASK_FOLDERS for file in files_below(name)
+            ]
         masks, mask_root = [file for file in files if is_mask(file, root)], root
     by_key, reader = defaultdict(list), SheetReader()
     for mask in masks:

@@ -41,7 +41,11 @@ def class_names(source: str) -> dict[int, str]:
             content = yaml.load(read_text(path), yaml.BaseLoader)
             if isinstance(content, dict) and "names" in content:
                 names = content["names"]
-                pairs = names.items() if isinstance(names, dict) else enumerate([names] if isinstance(names, str) else names)
+                pairs = (
+                    names.items()
+                    if isinstance(names, dict)
+                    else enumerate([names] if isinstance(names, str) else names)
+                )
                 return {int(number): str(name).strip() for number, name in pairs}
         except (yaml.YAMLError, ValueError) as error:
             raise PvTfError(f"{path} is not a valid YOLO data file ({one_line(error)}); correct it") from None
@@ -56,7 +60,9 @@ def read_outlines(path: Path) -> list[tuple[int, np.ndarray]]:
                 values = np.array(line.split(), float)
                 outlines.append((int(values[0]), values[1:].reshape(-1, 2)))
             except ValueError:
-                raise PvTfError(f"{path}, line {number}: expected a class and x y pairs; export YOLO segmentation") from None
+                raise PvTfError(
+                    f"{path}, line {number}: expected a class and x y pairs; export YOLO segmentation"
+                ) from None
             require((np.abs(values[1:] - 0.5) < 1).all(), f"{path}, line {number}: coordinates must run from 0 to 1")
     return outlines
 

@@ -24,10 +24,14 @@ def attention_sheet(bundle: Bundle, tiles: Sequence[Tile]) -> bytes:
         image, mask = window_on_pv(tile, bundle.card.zoom(tile.gsd), size)
         cells.append((outlined(image, [(mask, LABEL_COLOUR)]), tile.source))
         for (level, kind), features in zip(MAPS, probe(image[None].astype(np.float32)), strict=True):
-            strength = cv2.normalize(np.abs(np.asarray(features[0])).mean(axis=-1), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+            strength = cv2.normalize(
+                np.abs(np.asarray(features[0])).mean(axis=-1), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U
+            )
             heat = cv2.applyColorMap(resize(strength, size, size), cv2.COLORMAP_TURBO)[..., ::-1]
             cells.append((outlined(heat, []), f"{level.upper()} {kind}"))
-    return contact_sheet(cells, "Attention at the bottleneck (B) and decoder levels (D1, D2); red is strong.", len(MAPS) + 1)
+    return contact_sheet(
+        cells, "Attention at the bottleneck (B) and decoder levels (D1, D2); red is strong.", len(MAPS) + 1
+    )
 
 
 def window_on_pv(tile: Tile, zoom: float, size: int) -> tuple[np.ndarray, np.ndarray]:

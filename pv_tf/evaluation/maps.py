@@ -20,7 +20,9 @@ def evaluate_map(folder: Path, labels: str, labelled_area: str | None) -> dict[s
     require((folder / SUMMARY_FILE).is_file(), f"{folder} is not a finished map folder; run `predict` first")
     summary = read_versioned(folder / SUMMARY_FILE, MAP_FORMAT_VERSION)
     require(summary["crs"], f"{folder} has no CRS, so GIS labels cannot be placed on it; use `prepare` and --data")
-    panels, coverage = (read_layer(f"{folder / GEOPACKAGE_FILE}:{name}").shapes_in(EQUAL_AREA) for name in ("panels", "coverage"))
+    panels, coverage = (
+        read_layer(f"{folder / GEOPACKAGE_FILE}:{name}").shapes_in(EQUAL_AREA) for name in ("panels", "coverage")
+    )
     # Growing by a centimetre closes the cracks that reprojection opens between sheets.
     region = shapely.union_all(shapely.buffer(coverage, 0.01, join_style="mitre"))
     if area:

@@ -40,7 +40,9 @@ class Evaluation:
             for kind, results in (("worst", self.worst), ("best", self.best))
             for result in results
         ]
-        return contact_sheet(cells, "The worst and the best tiles, with their IoU. Labels are cyan and predictions pink.")
+        return contact_sheet(
+            cells, "The worst and the best tiles, with their IoU. Labels are cyan and predictions pink."
+        )
 
 
 def evaluate_tiles(segmenter: Segmenter, tiles: Iterable[Tile], threshold: float) -> Evaluation:
@@ -55,6 +57,18 @@ def evaluate_tiles(segmenter: Segmenter, tiles: Iterable[Tile], threshold: float
         if union := hits + false_alarms + misses:
             result = Result(hits / union, hits - false_alarms - misses, tile, found)
             worst, best = heapq.nsmallest(SHOWN, [*worst, result]), heapq.nlargest(SHOWN, [*best, result])
-    totals = dict(zip(("true_positive", "false_positive", "false_negative"), np.sum(pixels.images, axis=0)[0].tolist(), strict=True))
-    counts = {"images": len(pixels.images), **totals, **{key: shapes.counts[key] for key in ("matched", "predicted", "labelled")}}
-    return Evaluation(pixels.scores(threshold) | shapes.scores() | {"threshold": threshold, "counts": counts}, worst, best)
+    totals = dict(
+        zip(
+            ("true_positive", "false_positive", "false_negative"),
+            np.sum(pixels.images, axis=0)[0].tolist(),
+            strict=True,
+        )
+    )
+    counts = {
+        "images": len(pixels.images),
+        **totals,
+        **{key: shapes.counts[key] for key in ("matched", "predicted", "labelled")},
+    }
+    return Evaluation(
+        pixels.scores(threshold) | shapes.scores() | {"threshold": threshold, "counts": counts}, worst, best
+    )

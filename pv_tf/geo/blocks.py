@@ -20,7 +20,9 @@ def cut(width: int, height: int, block_width: int, block_height: int) -> Iterato
 
 
 def grow(window: Window, margin: int) -> Window:
-    return Window(window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin)
+    return Window(
+        window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin
+    )
 
 
 def clip(window: Window, width: int, height: int) -> Window:

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from pv_tf.errors import require
@@ -31,6 +32,7 @@ def files_below(folder: Path, suffixes: tuple[str, ...] = RASTER_SUFFIXES) -> It
 def find_rasters(inputs: Iterable[str | Path]) -> list[str]:
     """Each raster once, however often it is named."""
     found: dict[str, str] = {}
+    is_result = cache(is_output_folder)
     for given in map(str, inputs):
         if is_url(given):
             found[given] = given
@@ -38,12 +40,14 @@ def find_rasters(inputs: Iterable[str | Path]) -> list[str]:
         path = Path(given).expanduser()
         matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         require(matches, f"{given} does not exist; check the path")
-        files: list[Path] = []
-        for match in matches:
-            if match.is_dir():
-                files += files_below(match) if match == path or not is_output_folder(match) else []
-            elif match == path or (match.suffix.lower() in RASTER_SUFFIXES and not is_output_folder(match.parent)):
-                files.append(match)
+        if matches != [path]:  # what a pattern matches is sifted as a folder's files are
+            matches = [
+                match
+                for match in matches
+                if (match.is_dir() or match.suffix.lower() in RASTER_SUFFIXES)
+                and not any(map(is_result, (match, *match.parents)))
+            ]
+        files = [file for match in matches for file in (files_below(match) if match.is_dir() else [match])]
         require(files, f"{given} holds no imagery ({', '.join(RASTER_SUFFIXES)}); check the path")
         for file in files:
             found.setdefault(str(file.resolve()), str(file.parent.resolve() / file.name))

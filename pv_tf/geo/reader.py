@@ -1,7 +1,6 @@
 """Windows of a sheet as 8-bit pixels and validity, whatever the file holds."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -22,17 +21,18 @@ class SheetReader:
 
     def __init__(self, value_ranges: ValueRanges | None = None) -> None:
         self.value_ranges = value_ranges or {}
-        self._files: OrderedDict[str, tuple[rasterio.DatasetReader, threading.Lock]] = OrderedDict()
+        self._files: dict[str, tuple[rasterio.DatasetReader, threading.Lock]] = {}
         self._lock = threading.Lock()
 
     @contextmanager
     def opened(self, path: str) -> Iterator[rasterio.DatasetReader]:
         try:
             with self._lock:
-                source, in_use = self._files.pop(path, None) or (rasterio.open(path), threading.Lock())
+                is_open = path in self._files
+                source, in_use = self._files.pop(path) if is_open else (rasterio.open(path), threading.Lock())
                 self._files[path] = source, in_use
                 if len(self._files) > OPEN_FILES:
-                    self._files.popitem(last=False)  # closes with its last reference
+                    del self._files[next(iter(self._files))]  # closes with its last reference
             with in_use:
                 yield source
         except RasterioError as error:

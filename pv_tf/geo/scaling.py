@@ -35,7 +35,9 @@ def white_level(sheets: Sequence[Sheet]) -> float:
         return 2**bits - 1
     sampled = sheets[:: -(-len(sheets) // SAMPLED_SHEETS)]
     # Look more closely only if the first look met nothing but nodata.
-    brightest = max(highlights(sampled, 5 if len(sampled) < 4 else 2), default=0) or max(highlights(sheets, 32), default=0)
+    brightest = max(highlights(sampled, 5 if len(sampled) < 4 else 2), default=0) or max(
+        highlights(sheets, 32), default=0
+    )
     if is_float and brightest <= REFLECTANCE_LIMIT:
         return 1.0
     for level in WHITE_LEVELS:
@@ -50,7 +52,8 @@ def highlights(sheets: Sequence[Sheet], per_side: int) -> Iterator[float]:
     for sheet in sheets:
         height, width = min(SAMPLE_SIDE, sheet.height), min(SAMPLE_SIDE, sheet.width)
         rows, columns = (
-            np.unique(np.linspace(0, room, per_side).astype(int)) for room in (sheet.height - height, sheet.width - width)
+            np.unique(np.linspace(0, room, per_side).astype(int))
+            for room in (sheet.height - height, sheet.width - width)
         )
         with suppress(UnreadableInputError):  # reported when the sheet itself is read
             for row in rows:

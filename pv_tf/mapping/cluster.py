@@ -1,6 +1,5 @@
 """The first pass on a Ray cluster. Imagery, model and output must have the same paths on every node."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +11,7 @@ from pv_tf.bundle import open_bundle
 from pv_tf.errors import PvTfError, one_line, require
 from pv_tf.geo.reader import SheetReader, ValueRanges
 from pv_tf.geo.sheets import gdal_environment, is_url
-from pv_tf.libraries import import_ray
+from pv_tf.libraries import ray_session
 from pv_tf.mapping.inference import Report, Task, predict_blocks
 from pv_tf.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.segmenter import Segmenter
@@ -34,7 +33,9 @@ class Worker:
 def segmenter_of(worker: Worker) -> Segmenter:
     require(worker.marker.exists(), f"a node cannot see {worker.marker.parent}; put --output on shared storage")
     bundle = open_bundle(worker.model)
-    require(bundle.identity == worker.identity, f"a node has another model at {worker.model}; install the same everywhere")
+    require(
+        bundle.identity == worker.identity, f"a node has another model at {worker.model}; install the same everywhere"
+    )
     return open_segmenter(bundle, worker.options, threads=1)
 
 
@@ -43,20 +44,17 @@ def run_on_node(worker: Worker, value_ranges: ValueRanges, tasks: list[Task]) ->
         require(is_url(path) or Path(path).exists(), f"a node cannot see {path}; put the imagery on shared storage")
     outcomes: list[tuple[Task, str | None]] = []
     with gdal_environment():
-        predict_blocks(tasks, segmenter_of(worker), SheetReader(value_ranges), lambda *outcome: outcomes.append(outcome))
+        predict_blocks(
+            tasks, segmenter_of(worker), SheetReader(value_ranges), lambda *outcome: outcomes.append(outcome)
+        )
     return outcomes
 
 
-def predict_on_cluster(tasks: Iterable[Task], address: str, worker: Worker, value_ranges: ValueRanges, report: Report) -> None:
+def predict_on_cluster(
+    tasks: Iterable[Task], address: str, worker: Worker, value_ranges: ValueRanges, report: Report
+) -> None:
     """Ray runs a lost worker's blocks again elsewhere. That is safe, since a block appears by rename."""
-    ray = import_ray("cluster")
-    ours = not ray.is_initialized()
-    try:
-        if ours:
-            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError, RuntimeError) as error:
-        raise PvTfError(f"no Ray cluster answers at {address} ({one_line(error)}); check `ray status`") from None
-    try:
+    with ray_session(address, "cluster") as ray:
         call = ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD")(run_on_node)
         remaining, running = iter(tasks), list[Any]()
         while True:
@@ -66,11 +64,10 @@ def predict_on_cluster(tasks: Iterable[Task], address: str, worker: Worker, valu
             if not running:
                 return
             done, running = ray.wait(running)
-            for outcome in ray.get(done[0]):
+            try:
+                outcomes = ray.get(done[0])
+            except ray.exceptions.RayError as error:
+                cause = one_line(getattr(error, "cause", error))
+                raise PvTfError(f"the cluster failed: {cause}. The same command carries on from here") from None
+            for outcome in outcomes:
                 report(*outcome)
-    except ray.exceptions.RayError as error:
-        cause = one_line(getattr(error, "cause", error))
-        raise PvTfError(f"the cluster failed: {cause}. The same command carries on from here") from None
-    finally:
-        if ours:
-            ray.shutdown()

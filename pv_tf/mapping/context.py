@@ -28,9 +28,13 @@ def read_onto(reader: SheetReader, other: Sheet, sheet: Sheet, window: Window) -
     matrix = np.column_stack([across, down, corners[0] + (across + down) / 2 - 0.5 - (part.col_off, part.row_off)])
 
     def warp(plane: np.ndarray) -> np.ndarray:
-        return cv2.warpAffine(plane, matrix, (window.width, window.height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
+        return cv2.warpAffine(
+            plane, matrix, (window.width, window.height), flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        )
 
-    return np.dstack([warp(pixels[..., band : band + 4]) for band in range(0, pixels.shape[2], 4)]), warp(valid.view(np.uint8)) > 0
+    return np.dstack([warp(pixels[..., band : band + 4]) for band in range(0, pixels.shape[2], 4)]), warp(
+        valid.view(np.uint8)
+    ) > 0
 
 
 def read_with_context(
@@ -58,7 +62,7 @@ def read_with_context(
             with suppress(UnreadableInputError):  # reported when that sheet itself is mapped
                 if found := read_onto(reader, other, sheet, strip):
                     np.copyto(pixels[slices_within(strip, whole)], found[0], where=found[1][..., None])
-                    filled += np.count_nonzero(found[1])
+                    filled += int(np.count_nonzero(found[1]))
         if filled > halo * halo:  # more than a corner
             kept[side] = bounds_of(whole)[side]
     window = Window(kept[0], kept[1], kept[2] - kept[0], kept[3] - kept[1])

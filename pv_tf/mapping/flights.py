@@ -33,7 +33,9 @@ def refuse_repeated_flights(sheets: Sequence[Sheet], reader: SheetReader) -> Non
         other = sheets[others[largest]]
         coincide = overlaps[largest].area > NEARLY_ALL * max(footprints[number].area, footprints[others[largest]].area)
         with suppress(UnreadableInputError):  # reported when that sheet is mapped
-            shares, differ = np.reshape(list(compare(reader, sheet, other, sheet.grid.to_pixels(overlaps[largest], crs))), (-1, 2)).T
+            shares, differ = np.reshape(
+                list(compare(reader, sheet, other, sheet.grid.to_pixels(overlaps[largest], crs))), (-1, 2)
+            ).T
             # Sheets that meet at a border can share a frame, each with nodata where the other has imagery.
             repeated = len(shares) and shares.mean() > MOSTLY and (coincide or differ.mean() > 1 / 3)
             require(
@@ -49,12 +51,15 @@ def compare(reader: SheetReader, sheet: Sheet, other: Sheet, overlap: shapely.Ge
     for y in np.linspace(top, bottom, 7)[1::2]:
         for x in np.linspace(left, right, 7)[1::2]:
             corner = (int(max(x - SAMPLE_SIDE / 2, left)), int(max(y - SAMPLE_SIDE / 2, top)))
-            window = clip(Window(*corner, SAMPLE_SIDE, SAMPLE_SIDE), min(int(right), sheet.width), min(int(bottom), sheet.height))
+            window = clip(
+                Window(*corner, SAMPLE_SIDE, SAMPLE_SIDE), min(int(right), sheet.width), min(int(bottom), sheet.height)
+            )
             if not window.width or not window.height or not (found := read_onto(reader, other, sheet, window)):
                 continue
             pixels, valid = reader.read(sheet, window)
             both, either = valid & found[1], valid | found[1]
             if either.any():
                 # Blurring forgives compression and resampling.
-                difference = np.abs(cv2.blur((pixels.mean(axis=2) - found[0].mean(axis=2)) * both, (7, 7)))[either]
-                yield both.sum() / either.sum(), difference.mean() > 6 or (difference > 40).mean() > 0.002
+                difference = (pixels[..., :3].astype(np.float32) - found[0][..., :3]) * both[..., None]
+                difference = np.abs(np.atleast_3d(cv2.blur(difference, (7, 7)))).max(axis=2)[either]
+                yield both.sum() / either.sum(), difference.mean() > 8 or (difference > 40).mean() > 0.002

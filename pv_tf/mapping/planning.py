@@ -63,7 +63,10 @@ def block_side(length: int, zoom: float, card: Card, most: int) -> int:
 
     def windows(side: int) -> int:
         whole, rest = divmod(length, side)
-        return sum(count * math.ceil(part * zoom / (card.window_size - card.overlap)) for count, part in ((whole, side), (1, rest)))
+        return sum(
+            count * math.ceil(part * zoom / (card.window_size - card.overlap))
+            for count, part in ((whole, side), (1, rest))
+        )
 
     sides = range(max(most // BLOCK_UNIT, 1) * BLOCK_UNIT, 0, -BLOCK_UNIT)
     return min(sides[: len(sides) // 2 + 1], key=windows)
@@ -75,6 +78,8 @@ def find_neighbours(sheets: Sequence[Sheet], halos: Sequence[int]) -> list[tuple
     crs = shared_crs([sheet.grid for sheet in sheets])
     index = shapely.STRtree([sheet.footprint(crs) for sheet in sheets])
     return [
-        tuple(sheets[other] for other in np.sort(index.query(sheet.footprint(crs, halo), "intersects")) if other != number)
+        tuple(
+            sheets[other] for other in np.sort(index.query(sheet.footprint(crs, halo), "intersects")) if other != number
+        )
         for number, (sheet, halo) in enumerate(zip(sheets, halos, strict=True))
     ]

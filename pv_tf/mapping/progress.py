@@ -27,7 +27,8 @@ class Progress:
     def advance(self, task: Task) -> None:
         self._done, now = self._done + self._size(task), time.monotonic()
         left = (now - self._started) * max(self._total - self._done, 0) / (self._done - self._resumed)
-        text = f"{self._done:.2f} of {self._total:.2f} {'km²' if self._in_km2 else 'Mpx'}, {tqdm.format_interval(left)} left"
+        unit = "km²" if self._in_km2 else "Mpx"
+        text = f"{self._done:.2f} of {self._total:.2f} {unit}, {tqdm.format_interval(left)} left"
         if not self._bar.disable:
             self._bar.set_description_str(text, refresh=False)
             self._bar.update(min(self._done / self._total, 1) - self._bar.n)

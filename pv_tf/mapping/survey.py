@@ -36,14 +36,20 @@ def survey(inputs: Sequence[str], card: Card, options: ImageryOptions) -> Survey
             failures[path] = str(error)
     # A mosaic that lies among its own sheets adds nothing.
     files = {os.path.realpath(sheet.path) for sheet in sheets}
-    sheets = [sheet for sheet in sheets if not sheet.is_result and not (sheet.members and files.issuperset(sheet.members))]
-    require(sheets, next(iter(failures.values()), f"{inputs[0]} is a result of pv-tf and not imagery; give the imagery"))
+    sheets = [
+        sheet for sheet in sheets if not sheet.is_result and not (sheet.members and files.issuperset(sheet.members))
+    ]
+    require(
+        sheets, next(iter(failures.values()), f"{inputs[0]} is a result of pv-tf and not imagery; give the imagery")
+    )
 
     best = max(map(placement, sheets))
     for sheet in sheets:
         if placement(sheet) < best:
             lack = "CRS" if sheet.is_placed else "georeference"
-            failures[sheet.path] = f"{without_secrets(sheet.path)} has no {lack} while other sheets do; map it by itself"
+            failures[sheet.path] = (
+                f"{without_secrets(sheet.path)} has no {lack} while other sheets do; map it by itself"
+            )
     sheets = [sheet for sheet in sheets if sheet.path not in failures]
     for sheet in sheets:
         enough = sheet.band_count == card.bands
@@ -62,7 +68,7 @@ def placement(sheet: Sheet) -> int:
 
 def distinct_names(paths: Sequence[str]) -> dict[str, str]:
     uses = Counter(map(display_name, paths))
-    root = os.path.commonpath([Path(path).parent for path in paths if not is_url(path)] or ["."])
+    root = os.path.commonpath([Path(path).parent for path in paths if not is_url(path)] or [Path()])
     names = {}
     for path in paths:
         longer = without_secrets(path) if is_url(path) else PurePath(path).relative_to(root).as_posix()

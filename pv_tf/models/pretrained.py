@@ -40,7 +40,9 @@ def load_encoder(network: keras.Model, options: NetworkOptions, source: str) -> 
                 set_weights(layer, converted(layer, tensors))
     except (SafetensorError, KeyError, ValueError, TypeError) as error:
         expected = CHECKPOINTS[options.architecture]
-        raise PvTfError(f"{source} does not fit the encoder ({one_line(error)}); give weights like {expected}") from None
+        raise PvTfError(
+            f"{source} does not fit the encoder ({one_line(error)}); give weights like {expected}"
+        ) from None
 
 
 def checkpoint_file(source: str) -> str:

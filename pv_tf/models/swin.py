@@ -62,6 +62,8 @@ def swin_encoder(pixels: KerasTensor, variant: str) -> list[KerasTensor]:
             features = merge_patches(features, f"swin.encoder.layers.{stage - 1}.downsample")
         for index in range(depth):
             drop_rate = LAST_DROP_RATE * (sum(DEPTHS[:stage]) + index) / (sum(DEPTHS) - 1)
-            features = dwa_block(features, variant, index % 2 == 1, drop_rate, f"swin.encoder.layers.{stage}.blocks.{index}")
+            features = dwa_block(
+                features, variant, index % 2 == 1, drop_rate, f"swin.encoder.layers.{stage}.blocks.{index}"
+            )
         levels.append(features)
     return levels

@@ -30,6 +30,11 @@ class Resize(layers.UpSampling2D):
         return tf.cast(tf.image.resize(inputs, size), inputs.dtype)
 
 
+STAND_INS: dict[type, type[keras.Layer]] = {
+    layers.BatchNormalization: FusedBatchNormalization,
+    layers.UpSampling2D: Resize,
+}
+
+
 def single_kernel(layer: keras.Layer) -> keras.Layer | None:
-    stand_in = {layers.BatchNormalization: FusedBatchNormalization, layers.UpSampling2D: Resize}.get(type(layer))
-    return stand_in.from_config(layer.get_config()) if stand_in else None
+    return STAND_INS[type(layer)].from_config(layer.get_config()) if type(layer) in STAND_INS else None

@@ -1,4 +1,4 @@
-"""manifest.json: what a records folder holds. Free of TensorFlow."""
+"""manifest.json: what a records folder holds."""
 
 import dataclasses
 from dataclasses import dataclass

@@ -4,16 +4,27 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-import tensorflow as tf
 
+from pv_tf.protos import message_classes
 from pv_tf.records.manifest import Records
+from pv_tf.records.tfrecord import read_records
 from pv_tf.tile import Tile
 
 PLANES = {"mask": "mask", "edge": "edge", "validity": "valid"}
+Example = message_classes(
+    {
+        "BytesList": {1: "repeated bytes value"},
+        "FloatList": {1: "repeated float value"},
+        "Int64List": {1: "repeated int64 value"},
+        "Feature": {1: "BytesList bytes_list", 2: "FloatList float_list", 3: "Int64List int64_list"},
+        "Features": {1: "map Feature feature"},
+        "Example": {1: "Features features"},
+    }
+)["Example"]
 
 
 def encode(tile: Tile) -> bytes:
-    example = tf.train.Example()
+    example = Example()
     features = example.features.feature
     features["image"].bytes_list.value.append(tile.image.tobytes())
     features["shape"].int64_list.value.extend(tile.image.shape)
@@ -27,7 +38,7 @@ def encode(tile: Tile) -> bytes:
 
 
 def decode(record: bytes) -> Tile:
-    features = tf.train.Example.FromString(record).features.feature
+    features = Example.FromString(record).features.feature
 
     def content(key: str) -> np.ndarray:
         return np.frombuffer(features[key].bytes_list.value[0], np.uint8)
@@ -44,6 +55,6 @@ def decode(record: bytes) -> Tile:
 
 def read_tiles(records: Records, split: str) -> Iterator[Tile]:
     """Every tile of a split, once, in order and without padding."""
-    if shards := records.shards(split):
-        for record in tf.data.TFRecordDataset(list(map(str, shards))).as_numpy_iterator():
+    for shard in records.shards(split):
+        for record in read_records(shard):
             yield decode(record).trimmed()

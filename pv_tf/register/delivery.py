@@ -46,12 +46,19 @@ def mask_name(stem: str) -> str:
 
 
 def deliver(
-    mapped: Sequence[MappedSheet], inputs: RegisterInputs, value_ranges: ValueRanges, facts: dict[str, Any], output: OutputFolder
+    mapped: Sequence[MappedSheet],
+    inputs: RegisterInputs,
+    value_ranges: ValueRanges,
+    facts: dict[str, Any],
+    output: OutputFolder,
 ) -> dict[str, Any]:
     """summary.json goes first and comes back last, so a folder that has one is whole."""
     folder = output.path
     in_use = (folder / f"{GEOPACKAGE_FILE}-wal").exists()
-    require(not in_use, f"{folder / GEOPACKAGE_FILE} is open in another program (it has a -wal file); close it and run again")
+    require(
+        not in_use,
+        f"{folder / GEOPACKAGE_FILE} is open in another program (it has a -wal file); close it and run again",
+    )
     (folder / SUMMARY_FILE).unlink(missing_ok=True)
     if not inputs.zones:
         output.discard(ZONES_FILE)
@@ -65,7 +72,10 @@ def deliver(
     zones = zone_totals(panels, coverage.shapes, inputs.zones, inputs) if inputs.zones else None
     summary = summarise(mapped, panels, coverage, inputs, value_ranges, facts)
     if inputs.buildings:
-        summary |= {"installations": len(installations.shapes), "off_building": int((~installations.columns["on_building"]).sum())}
+        summary |= {
+            "installations": len(installations.shapes),
+            "off_building": int((~installations.columns["on_building"]).sum()),
+        }
 
     layers = {"panels": (panels, "Polygon")} | layers
     write_geopackage(folder / GEOPACKAGE_FILE, layers, inputs.crs, {RESULT_TAG: str(MAP_FORMAT_VERSION)})
@@ -91,25 +101,44 @@ def find_arrays(mapped: Sequence[MappedSheet], inputs: RegisterInputs, folder: P
     pieces = [found for found, _ in results]
     if len(sheets) > 1 and sheets[0].is_placed:
         pieces = join_sheets(pieces, [sheet.grid for sheet in sheets], inputs.crs)
-    panels = numbered([measure_sheet(found, sheet.store.sheet, sheet.name, inputs) for found, sheet in zip(pieces, mapped, strict=True)])
+    panels = numbered(
+        [
+            measure_sheet(found, sheet.store.sheet, sheet.name, inputs)
+            for found, sheet in zip(pieces, mapped, strict=True)
+        ]
+    )
 
     outlines, areas = [], []
     for (_, covered), sheet in zip(results, sheets, strict=True):
         outline = shapely.segmentize(covered, max(sheet.width, sheet.height) / 8)
         outlines.append(shapely.MultiPolygon() if covered.is_empty else sheet.grid.to_map(outline, inputs.crs))
         areas.append(square_metres(np.array([covered]), sheet)[0])
-    columns = {"source": np.array([sheet.name for sheet in mapped], object), "area_km2": np.round(np.array(areas) / 1e6, 6)}
+    columns = {
+        "source": np.array([sheet.name for sheet in mapped], object),
+        "area_km2": np.round(np.array(areas) / 1e6, 6),
+    }
     return panels, Table(repair(np.array(outlines)), columns)
 
 
 def summarise(
-    mapped: Sequence[MappedSheet], panels: Table, coverage: Table, inputs: RegisterInputs, value_ranges: ValueRanges, facts: dict[str, Any]
+    mapped: Sequence[MappedSheet],
+    panels: Table,
+    coverage: Table,
+    inputs: RegisterInputs,
+    value_ranges: ValueRanges,
+    facts: dict[str, Any],
 ) -> dict[str, Any]:
     options, gsds = inputs.options, [gsd for sheet in mapped if (gsd := sheet.store.sheet.mean_gsd)]
-    totals: dict[str, float | None] = {key: round(float(panels.columns[key].sum()), 3) if gsds else None for key in QUANTITIES}
+    totals: dict[str, float | None] = {
+        key: round(float(panels.columns[key].sum()), 3) if gsds else None for key in QUANTITIES
+    }
     if not inputs.energy:
         totals["kwh_per_year"] = None
-    covered = ground_area(shapely.union_all(coverage.shapes), inputs.crs) / 1e6 if inputs.crs else coverage.columns["area_km2"].sum()
+    covered = (
+        ground_area(shapely.union_all(coverage.shapes), inputs.crs) / 1e6
+        if inputs.crs
+        else coverage.columns["area_km2"].sum()
+    )
     assumptions = {
         "threshold": inputs.threshold,
         "min_area": options.min_area if gsds else None,
@@ -129,5 +158,7 @@ def summarise(
         "crs": pyproj.CRS(inputs.crs).name if inputs.crs else None,
         **facts,
         "assumptions": assumptions,
-        "sheets": [{"input": sheet.name, "mask": sheet.mask, "bands": list(sheet.store.sheet.bands)} for sheet in mapped],
+        "sheets": [
+            {"input": sheet.name, "mask": sheet.mask, "bands": list(sheet.store.sheet.bands)} for sheet in mapped
+        ],
     }

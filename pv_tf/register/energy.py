@@ -33,7 +33,10 @@ def annual_yield(path: Path, tilt: float, azimuth: float | None) -> Yield:
         weather = weather[["ghi", "dni", "dhi", "temp_air", "wind_speed"]].astype(float)
     except (ValueError, KeyError, IndexError, TypeError, AttributeError) as error:
         raise PvTfError(f"{path} is neither EPW nor TMY3 ({one_line(error)}); download it again") from None
-    require(len(weather) in (8760, 8784), f"{path} has {len(weather)} rows, not one for each hour of a year; use a whole year")
+    require(
+        len(weather) in (8760, 8784),
+        f"{path} has {len(weather)} rows, not one for each hour of a year; use a whole year",
+    )
     plausible = ((weather >= (0, 0, 0, -90, 0)) & (weather <= (2000, 2000, 2000, 70, 100))).all(axis=None)
     require(plausible, f"{path} has missing irradiance, temperature or wind; use a complete file")
 
@@ -43,7 +46,9 @@ def annual_yield(path: Path, tilt: float, azimuth: float | None) -> Yield:
     azimuth = (180.0 if site["latitude"] >= 0 else 0.0) if azimuth is None else azimuth
     angles = (tilt, azimuth, sun["apparent_zenith"], sun["azimuth"])
     extra = pvlib.irradiance.get_extra_radiation(weather.index)
-    plane = pvlib.irradiance.get_total_irradiance(*angles, weather["dni"], weather["ghi"], weather["dhi"], extra, model="haydavies")
+    plane = pvlib.irradiance.get_total_irradiance(
+        *angles, weather["dni"], weather["ghi"], weather["dhi"], extra, model="haydavies"
+    )
     absorbed = plane["poa_direct"] * pvlib.iam.physical(pvlib.irradiance.aoi(*angles)) + plane["poa_diffuse"]
     cell = pvlib.temperature.faiman(plane["poa_global"], weather["temp_air"], weather["wind_speed"])
     direct_current = pvlib.pvsystem.pvwatts_dc(absorbed, cell, 1, POWER_PER_KELVIN) * (1 - SYSTEM_LOSSES)

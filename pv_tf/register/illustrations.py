@@ -33,7 +33,9 @@ def data_url(picture: np.ndarray) -> str:
 
 
 def draw_outlines(picture: np.ndarray, shapes: np.ndarray, colour: tuple[int, int, int]) -> None:
-    rings = shapely.get_rings(shapely.get_parts(shapely.clip_by_rect(shapes, -4, -4, picture.shape[1] + 4, picture.shape[0] + 4)))
+    rings = shapely.get_rings(
+        shapely.get_parts(shapely.clip_by_rect(shapes, -4, -4, picture.shape[1] + 4, picture.shape[0] + 4))
+    )
     lines = [np.rint((shapely.get_coordinates(ring) - 0.5) * (1 << SUBPIXEL_BITS)).astype(np.int32) for ring in rings]
     cv2.polylines(picture, lines, True, colour, 1, cv2.LINE_AA, SUBPIXEL_BITS)
 
@@ -78,11 +80,15 @@ def paste(picture: np.ndarray, thumbnail: np.ndarray, corners: np.ndarray) -> No
     target = picture[low[1] : high[1], low[0] : high[0]]
     if target.size:
         width, height = (max(round(math.dist(corners[0], corner)), 1) for corner in corners[1:3])
-        matrix = np.column_stack([(corners[1] - corners[0]) / width, (corners[2] - corners[0]) / height, corners[0] - low])
+        matrix = np.column_stack(
+            [(corners[1] - corners[0]) / width, (corners[2] - corners[0]) / height, corners[0] - low]
+        )
         # A margin of one pixel closes the seams between blocks.
         padded = np.pad(resize(thumbnail, height, width), [(1, 1), (1, 1), (0, 0)], "edge")
         matrix[:, 2] -= matrix[:, :2].sum(axis=1)
-        target[:] = cv2.warpAffine(padded, matrix, target.shape[1::-1], target.copy(), cv2.INTER_NEAREST, cv2.BORDER_TRANSPARENT)
+        target[:] = cv2.warpAffine(
+            padded, matrix, target.shape[1::-1], target.copy(), cv2.INTER_NEAREST, cv2.BORDER_TRANSPARENT
+        )
 
 
 def gallery(
@@ -91,12 +97,14 @@ def gallery(
     """Under each heading, the row and picture of some arrays."""
     areas = panels.columns["area_m2"]
     picks = {
-        "Largest arrays": np.argsort(-np.where(np.isnan(areas), shapely.area(panels.shapes), areas), kind="stable")[:GALLERY_COUNT],
+        "Largest arrays": np.argsort(-np.where(np.isnan(areas), shapely.area(panels.shapes), areas), kind="stable")[
+            :GALLERY_COUNT
+        ],
         "Least certain arrays": np.argsort(panels.columns["confidence"], kind="stable")[:GALLERY_COUNT],
     }
     pictures = {}
     for row in np.unique(np.concatenate(list(picks.values()))):  # top to bottom, as a PNG must be read
-        sheet = stores[panels.columns["source"][row]].sheet
+        sheet = stores[str(panels.columns["source"][row])].sheet
         with suppress(UnreadableInputError):  # the register stands without this picture
             pictures[row] = close_up(sheet, sheet.grid.to_pixels(panels.shapes[row], crs), reader)
     return {heading: [(int(row), pictures[row]) for row in rows if row in pictures] for heading, rows in picks.items()}
@@ -106,8 +114,15 @@ def close_up(sheet: Sheet, outline: shapely.Geometry, reader: SheetReader) -> st
     left, top, right, bottom = outline.bounds
     side = int(np.clip(1.5 * max(right - left, bottom - top), SMALLEST_VIEW, LARGEST_VIEW))
     middle = ((left + right) / 2, (top + bottom) / 2)
-    corner = [int(max(min(centre - side / 2, limit - side), 0)) for centre, limit in zip(middle, (sheet.width, sheet.height), strict=True)]
+    corner = [
+        int(max(min(centre - side / 2, limit - side), 0))
+        for centre, limit in zip(middle, (sheet.width, sheet.height), strict=True)
+    ]
     window, scale = clip(Window(*corner, side, side), sheet.width, sheet.height), GALLERY_SIDE / side
-    pixels = resize(as_rgb(reader.read(sheet, window)[0]), math.ceil(window.height * scale), math.ceil(window.width * scale))
-    draw_outlines(pixels, shapely.transform(np.array([outline]), lambda points: (points - corner) * scale), PREDICTION_COLOUR)
+    pixels = resize(
+        as_rgb(reader.read(sheet, window)[0]), math.ceil(window.height * scale), math.ceil(window.width * scale)
+    )
+    draw_outlines(
+        pixels, shapely.transform(np.array([outline]), lambda points: (points - corner) * scale), PREDICTION_COLOUR
+    )
     return data_url(pixels)

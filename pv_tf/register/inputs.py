@@ -1,4 +1,4 @@
-"""The second pass's options, and the files that they name. All are read before inference, so a mistake costs no time."""
+"""The second pass's options, and the files that they name. They are read first, so a mistake costs no time."""
 
 import math
 from collections.abc import Sequence
@@ -20,17 +20,23 @@ ZONES_FILE = "zones.csv"
 
 @dataclass(frozen=True, kw_only=True)
 class RegisterOptions:
-    threshold: float | None = option(None, "The probability above which a pixel is PV. Else the model's.", least=0.01, most=0.99)
+    threshold: float | None = option(
+        None, "The probability above which a pixel is PV. Else the model's.", least=0.01, most=0.99
+    )
     min_area: float = option(1.5, "Drop arrays under this many square metres.", least=0)
     kwp_per_m2: float = option(0.154, "Peak power per square metre of module.", above=0, most=1)
     kwp_range: tuple[float, ...] = option((0.137, 0.19), "LOW,HIGH kWp per m², for the range.", above=0, most=1)
     tilt: float = option(30.0, "Degrees from level. Module area is ground area over its cosine.", least=0, most=80)
-    azimuth: float | None = option(None, "For the yield: degrees from north. Else facing the equator.", least=0, most=360)
+    azimuth: float | None = option(
+        None, "For the yield: degrees from north. Else facing the equator.", least=0, most=360
+    )
     weather: Path | None = option(None, "An EPW or TMY3 file, for kwh_per_year.")
     zones: str | None = option(None, "A polygon layer (FILE or FILE:LAYER) to sum by, into zones.csv.")
     zone_field: str | None = option(None, "The field that names a zone. Else `name`, `zone`, `id` or the feature id.")
     buildings: str | None = option(None, "A layer of building outlines, for building_id and installations.")
-    building_field: str | None = option(None, "The field that names a building. Else `building_id`, `id` or the feature id.")
+    building_field: str | None = option(
+        None, "The field that names a building. Else `building_id`, `id` or the feature id."
+    )
 
     def kwp_per_ground_m2(self) -> dict[str, float]:
         low, high = min(*self.kwp_range, self.kwp_per_m2), max(*self.kwp_range, self.kwp_per_m2)
@@ -68,7 +74,9 @@ def load_register_inputs(options: RegisterOptions, sheets: Sequence[Sheet], mode
     if options.zones:
         layer = read_layer(options.zones)
         require(len(layer.shapes), f"{options.zones} holds no polygons; check --zones")
-        zones = NamedShapes(layer.shapes_in(crs), as_text(layer.column(options.zone_field, ("name", "zone", "id"), "--zone_field")))
+        zones = NamedShapes(
+            layer.shapes_in(crs), as_text(layer.column(options.zone_field, ("name", "zone", "id"), "--zone_field"))
+        )
     if options.buildings:
         layer = read_layer(options.buildings, (footprints, crs))
         names = layer.column(options.building_field, ("building_id", "id"), "--building_field")
@@ -82,7 +90,9 @@ def load_register_inputs(options: RegisterOptions, sheets: Sequence[Sheet], mode
 def as_text(values: np.ndarray) -> np.ndarray:
     """Missing values become empty. An integer field with gaps arrives as floats, and goes back to whole numbers."""
     texts = [
-        "" if value is None or value != value else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+        ""
+        if value is None or value != value
+        else str(int(value) if isinstance(value, float) and value.is_integer() else value)
         for value in values.tolist()
     ]
     return np.array(texts, object)

@@ -54,7 +54,11 @@ def merged(pieces: Pieces, gap: float = 0) -> Pieces:
         closed = union.buffer(gap / 2, join_style="mitre").buffer(-gap / 2, join_style="mitre")
         union = shapely.union(union, closed)
     parts = shapely.get_parts(union)
-    homes = shapely.STRtree(parts).nearest(shapely.point_on_surface(pieces.shapes)) if len(parts) > 1 else np.zeros(len(pieces.shapes), int)
+    homes = (
+        shapely.STRtree(parts).nearest(shapely.point_on_surface(pieces.shapes))
+        if len(parts) > 1
+        else np.zeros(len(pieces.shapes), int)
+    )
     areas = shapely.area(pieces.shapes)
     weights, sums = (np.bincount(homes, values, len(parts)) for values in (areas, areas * pieces.confidence))
     return Pieces(parts[weights > 0], sums[weights > 0] / weights[weights > 0])
@@ -75,7 +79,7 @@ def join_sheets(sheets: Sequence[Pieces], grids: Sequence[Grid], crs: str | None
     owners = np.repeat(np.arange(len(sheets)), [len(pieces.shapes) for pieces in sheets])
     everything = gathered(sheets)
     on_map = np.concatenate([grid.to_map(pieces.shapes, crs) for pieces, grid in zip(sheets, grids, strict=True)])
-    pixel = np.array([grid.to_map(shapely.box(0, 0, 1, 1), crs).area ** 0.5 for grid in grids])
+    pixel = np.array([shapely.area(grid.to_map(shapely.box(0, 0, 1, 1), crs)) ** 0.5 for grid in grids])
     reach = SEAM_PIXELS * pixel[owners, None] * (-1, -1, 1, 1)
     first, second = shapely.STRtree(on_map).query(shapely.box(*(shapely.bounds(on_map) + reach).T))
     across = owners[first] < owners[second]

@@ -21,15 +21,27 @@ def size_distribution(areas: np.ndarray) -> list[dict[str, Any]]:
     counts, totals = (np.histogram(areas, SIZE_CLASSES, weights=weights)[0] for weights in (None, areas))
     labels = [f"{low:,} to {high:,}" if high < np.inf else f"over {low:,}" for low, high in pairwise(SIZE_CLASSES)]
     return [
-        {"label": label, "count": count, "area": total, "count_bar": count / counts.max(), "area_bar": total / totals.max()}
+        {
+            "label": label,
+            "count": count,
+            "area": total,
+            "count_bar": count / counts.max(),
+            "area_bar": total / totals.max(),
+        }
         for label, count, total in zip(labels[: np.flatnonzero(counts)[-1] + 1], counts, totals, strict=False)
     ]
 
 
 def render_report(
-    summary: dict[str, Any], panels: Table, zones: Columns | None, overview: str | None, gallery: dict[str, list[tuple[int, str]]]
+    summary: dict[str, Any],
+    panels: Table,
+    zones: Columns | None,
+    overview: str | None,
+    gallery: dict[str, list[tuple[int, str]]],
 ) -> str:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
     environment.filters["number"] = number
     template = environment.from_string(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"))
     return template.render(

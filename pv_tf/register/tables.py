@@ -38,7 +38,9 @@ def write_csv(path: Path, columns: Columns) -> None:
         writer.writerows(zip(*(map(csv_cell, column.tolist()) for column in columns.values()), strict=True))
 
 
-def write_geopackage(path: Path, layers: Mapping[str, tuple[Table, str]], crs: str | None, metadata: dict[str, str]) -> None:
+def write_geopackage(
+    path: Path, layers: Mapping[str, tuple[Table, str]], crs: str | None, metadata: dict[str, str]
+) -> None:
     """`layers` gives each table with its geometry type."""
     import pyogrio
 

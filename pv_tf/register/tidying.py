@@ -17,7 +17,10 @@ def tidy(shapes: np.ndarray) -> np.ndarray:
     rectangles = with_area(shapely.oriented_envelope(shapes[waiting]), areas[waiting])
     fits = np.abs(shapely.area(rectangles) / areas[waiting] - 1) <= MOST_AREA_ERROR
     fits &= shapely.get_num_interior_rings(shapes[waiting]) == 0
-    fits[fits] = shapely.hausdorff_distance(shapely.boundary(rectangles[fits]), shapely.boundary(shapes[waiting[fits]])) <= MOST_SHIFT
+    fits[fits] = (
+        shapely.hausdorff_distance(shapely.boundary(rectangles[fits]), shapely.boundary(shapes[waiting[fits]]))
+        <= MOST_SHIFT
+    )
     result[waiting[fits]], waiting = rectangles[fits], waiting[~fits]
 
     simplified = with_area(shapely.simplify(shapes[waiting], TOLERANCE), areas[waiting])

@@ -11,7 +11,7 @@ NO_SHAPES = np.empty(0, object)
 
 def occupied_lines(mask: np.ndarray, axis: int) -> np.ndarray:
     """The rows or columns that hold something, and the one after each run of them to keep runs apart."""
-    occupied = mask.any(axis=axis)
+    occupied = np.asarray(mask.any(axis=axis))
     return np.flatnonzero(occupied | np.concatenate([[False], occupied[:-1]]))
 
 
@@ -30,7 +30,10 @@ def trace(mask: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     sums = np.bincount(labels[mask], values[mask])[labels[y, x]]
 
     xs, ys = (np.append(lines, lines[-1] + 1) for lines in (columns, rows))
-    return shapely.transform(polygons, lambda points: np.column_stack([xs[points[:, 0].astype(int)], ys[points[:, 1].astype(int)]]).astype(float)), sums
+    return shapely.transform(
+        polygons,
+        lambda points: np.column_stack([xs[points[:, 0].astype(int)], ys[points[:, 1].astype(int)]]).astype(float),
+    ), sums
 
 
 def outlines(mask: np.ndarray) -> np.ndarray:

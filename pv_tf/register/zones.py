@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from pv_tf.geo.ground import ground_area
-from pv_tf.register.inputs import RegisterInputs, NamedShapes
+from pv_tf.register.inputs import NamedShapes, RegisterInputs
 from pv_tf.register.panels import QUANTITIES
 from pv_tf.register.tables import Columns, Table
 
@@ -14,7 +14,9 @@ LEAST_COVERED_M2 = 1.0
 
 def zone_totals(panels: Table, coverage: np.ndarray, zones: NamedShapes, inputs: RegisterInputs) -> Columns:
     """An array counts whole in the zone that holds its middle. A zone without imagery has empty totals."""
-    middles = shapely.points(shapely.get_coordinates(shapely.point_on_surface(panels.shapes)) * (1 + NUDGE * 1e-3) + NUDGE)
+    middles = shapely.points(
+        shapely.get_coordinates(shapely.point_on_surface(panels.shapes)) * (1 + NUDGE * 1e-3) + NUDGE
+    )
     zone, array = shapely.STRtree(middles).query(zones.shapes, "contains")
     sheets = shapely.STRtree(coverage)
     seen = [shapely.intersection(shapely.union_all(coverage[sheets.query(shape)]), shape) for shape in zones.shapes]

@@ -58,11 +58,11 @@ def open_runtime(name: str, bundle: Bundle, options: RuntimeOptions, threads: in
         from pv_tf.runtimes.tensorrt_runtime import TensorRtRuntime
 
         return TensorRtRuntime(bundle)
-    start_tensorflow()
     if name == "serving":
         from pv_tf.runtimes.serving_runtime import ServingRuntime
 
         return ServingRuntime(bundle, str(options.server))
+    start_tensorflow()
     from pv_tf.models.networks import load_network
     from pv_tf.runtimes.keras_runtime import KerasRuntime
 

@@ -45,7 +45,9 @@ class PixelCounts:
         pooled = overlap_scores(hits, false_alarms, misses)
         per_image = [overlap_scores(*image) for image in counts.tolist() if image[0] + image[2]]
         # An image in which nothing was found counts as precision 0.
-        means = {f"mean_image_{key}": ratio(sum(image[key] or 0 for image in per_image), len(per_image)) for key in pooled}
+        means = {
+            f"mean_image_{key}": ratio(sum(image[key] or 0 for image in per_image), len(per_image)) for key in pooled
+        }
         return pooled | means | {"area_error": ratio(false_alarms - misses, hits + misses)}
 
 

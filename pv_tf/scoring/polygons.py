@@ -31,7 +31,11 @@ def inside(shapes: np.ndarray, region: shapely.Geometry) -> np.ndarray:
 def scores_from(totals: np.ndarray) -> Scores:
     shared, predicted_area, labelled_area, matched, predicted, labelled = totals.tolist()
     overlap = overlap_scores(shared, max(predicted_area - shared, 0), max(labelled_area - shared, 0))
-    return overlap | array_scores(matched, predicted, labelled) | {"area_error": ratio(predicted_area - labelled_area, labelled_area)}
+    return (
+        overlap
+        | array_scores(matched, predicted, labelled)
+        | {"area_error": ratio(predicted_area - labelled_area, labelled_area)}
+    )
 
 
 def score_polygons(predicted: np.ndarray, labelled: np.ndarray, region: shapely.Geometry) -> dict[str, Any]:
@@ -60,13 +64,23 @@ def score_polygons(predicted: np.ndarray, labelled: np.ndarray, region: shapely.
     totals = by_cell.sum(axis=0)
     counts = {"matched": int(totals[3]), "predicted": len(predicted), "labelled": len(labelled), "cells": len(squares)}
     areas = {"predicted_area_m2": round(totals[1], 2), "labelled_area_m2": round(totals[2], 2)}
-    return scores_from(totals) | {"counts": counts, **areas, "scored_km2": region.area / 1e6, "intervals": intervals(by_cell)}
+    return scores_from(totals) | {
+        "counts": counts,
+        **areas,
+        "scored_km2": region.area / 1e6,
+        "intervals": intervals(by_cell),
+    }
 
 
 def intervals(by_cell: np.ndarray) -> dict[str, list[float] | None]:
     """Percentile intervals; None where too few squares hold arrays to give one."""
     random, count = np.random.default_rng(0), len(by_cell)
-    draws = [scores_from(by_cell[random.integers(count, size=count)].sum(axis=0)) for _ in range(RESAMPLES if count >= FEWEST_CELLS else 0)]
+    draws = [
+        scores_from(by_cell[random.integers(count, size=count)].sum(axis=0))
+        for _ in range(RESAMPLES if count >= FEWEST_CELLS else 0)
+    ]
     tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
-    values = {key: [value for draw in draws if (value := draw[key]) is not None] for key in scores_from(by_cell.sum(axis=0))}
+    values = {
+        key: [value for draw in draws if (value := draw[key]) is not None] for key in scores_from(by_cell.sum(axis=0))
+    }
     return {key: np.quantile(found, tails).tolist() if found else None for key, found in values.items()}

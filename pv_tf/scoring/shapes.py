@@ -48,7 +48,9 @@ class ShapeCounts:
         both = found & truth & valid
         pairs, shared = np.unique(ours[both].astype(np.int64) * labelled + theirs[both], return_counts=True)
         unions = np.bincount(ours.ravel())[pairs // labelled] + np.bincount(theirs.ravel())[pairs % labelled] - shared
-        self.counts.update(predicted=predicted - 1, labelled=labelled - 1, matched=int((shared > MATCH_IOU * unions).sum()))
+        self.counts.update(
+            predicted=predicted - 1, labelled=labelled - 1, matched=int((shared > MATCH_IOU * unions).sum())
+        )
 
     def scores(self) -> Scores:
         counts = self.counts

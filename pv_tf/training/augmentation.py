@@ -1,6 +1,5 @@
 """A tile to a randomly placed, turned and recoloured crop. Plain NumPy, so that it serves any Keras backend."""
 
-import math
 from dataclasses import dataclass
 
 import cv2
@@ -45,7 +44,7 @@ class Augmenter:
         low, high = usual / self.options.zoom, usual * self.options.zoom
         if gsd and self.card.gsd_range and self.card.gsd_range[0] < self.card.gsd_range[1]:
             low, high = max(low, gsd / self.card.gsd_range[1]), min(high, gsd / self.card.gsd_range[0])
-        return math.exp(random.uniform(*sorted((math.log(low), math.log(high)))))
+        return low * (high / low) ** random.random()
 
     def _centre(self, tile: Tile, span: float, random: Random) -> np.ndarray:
         """Where the crop's centre lies in the tile, as (x, y). The crop stays inside if it fits."""
@@ -69,4 +68,6 @@ def warp(planes: np.ndarray, centre: np.ndarray, turn: np.ndarray, zoom: float, 
         planes, centre, zoom = resize(planes, height, width), centre * zoom, 1
     matrix = np.column_stack([turn / zoom, centre - 0.5 - turn / zoom @ np.full(2, (size - 1) / 2)])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(planes, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT).reshape(size, size, -1)
+    return cv2.warpAffine(planes, matrix, (size, size), flags=flags, borderMode=cv2.BORDER_REFLECT).reshape(
+        size, size, -1
+    )

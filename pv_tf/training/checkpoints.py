@@ -43,6 +43,6 @@ class RunState:
         try:
             with np.load(path, allow_pickle=False) as saved:
                 arrays = {name: [saved[key] for key in saved if key.startswith(f"{name}/")] for name in ARRAY_FIELDS}
-                return cls(**json.loads(str(saved["numbers"])), **arrays)
+                return cls(**json.loads(str(saved["numbers"])) | arrays)
         except (zipfile.BadZipFile, ValueError, EOFError) as error:
             raise PvTfError(f"{path} is damaged ({one_line(error)}); start again with --overwrite") from None

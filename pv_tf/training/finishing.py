@@ -45,7 +45,8 @@ def write_model(plan: Plan, state: RunState) -> Card:
         card,
         threshold=threshold,
         parameters=sum(math.prod(weight.shape) for weight in network.trainable_weights),
-        training=card.training | {"steps": state.step, "minutes": round(state.seconds / 60, 1), "best_epoch": state.best_epoch},
+        training=card.training
+        | {"steps": state.step, "minutes": round(state.seconds / 60, 1), "best_epoch": state.best_epoch},
         scores=scores,
     )
     card.write(folder)

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from pv_tf.training.checkpoints import RunState
 from pv_tf.training.losses import loss_for
-from pv_tf.training.muon import Muon
+from pv_tf.training.optimisers import make_optimiser
 from pv_tf.training.schedule import Schedule
 from pv_tf.training.settings import TrainSettings
 
@@ -34,13 +34,8 @@ class Hooks:
 
 
 def compile_network(network: keras.Model, settings: TrainSettings, synchronised: bool, use_xla: bool) -> None:
-    shared = {"learning_rate": settings.learning_rate, "weight_decay": settings.weight_decay or None}
-    if settings.optimizer == "sgd":
-        optimizer = keras.optimizers.SGD(momentum=settings.momentum, **shared)
-    else:
-        optimizer = (Muon if settings.optimizer == "muon" else keras.optimizers.Adam)(**shared)
-    optimizer.exclude_from_weight_decay([weight for weight in network.trainable_weights if len(weight.shape) < 2])
-    network.compile(optimizer, loss_for(str(settings.architecture), settings, synchronised), jit_compile=use_xla)
+    loss = loss_for(str(settings.architecture), settings, synchronised)
+    network.compile(make_optimiser(network, settings), loss, jit_compile=use_xla)
     network.optimizer.build(network.trainable_variables)
 
 
@@ -55,7 +50,10 @@ def fit(
     if state.progress >= 1:
         return "finished"
     bar_format = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with stop_requests() as stop, tqdm(total=1, initial=state.progress, desc="Training", bar_format=bar_format, disable=None) as bar:
+    with (
+        stop_requests() as stop,
+        tqdm(total=1, initial=state.progress, desc="Training", bar_format=bar_format, disable=None) as bar,
+    ):
         supervisor = Supervisor(schedule, state, hooks, started - state.seconds, stop, bar)
         # To Keras this is one endless epoch, so that a run can end and resume at any step.
         network.fit(batches, callbacks=[supervisor], shuffle=False, verbose=0)
@@ -82,7 +80,14 @@ class Supervisor(keras.callbacks.Callback):
         self, schedule: Schedule, state: RunState, hooks: Hooks, origin: float, stop: threading.Event, bar: tqdm
     ) -> None:
         super().__init__()
-        self.schedule, self.state, self.hooks, self.origin, self.stop, self.bar = schedule, state, hooks, origin, stop, bar
+        self.schedule, self.state, self.hooks, self.origin, self.stop, self.bar = (
+            schedule,
+            state,
+            hooks,
+            origin,
+            stop,
+            bar,
+        )
         self.saved_at = state.seconds
         self.ending: Ending = "interrupted"
 
@@ -125,7 +130,9 @@ class Supervisor(keras.callbacks.Callback):
         """A moving average whose memory grows with the run. It includes BatchNorm's statistics."""
         state, weights = self.state, self.model.get_weights()
         share = min(1, AVERAGING_INTERVAL / (self.schedule.settings.averaging * state.step))
-        state.averaged = [old + share * (new - old) for old, new in zip(state.averaged or weights, weights, strict=True)]
+        state.averaged = [
+            old + share * (new - old) for old, new in zip(state.averaged or weights, weights, strict=True)
+        ]
 
     def _validate(self) -> None:
         state = self.state

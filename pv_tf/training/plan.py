@@ -16,7 +16,7 @@ USUAL_EPOCHS, FEWEST_TIMED_STEPS = 50, 50
 FINE_TUNING_RATE_SHARE = 0.3
 RECIPE_FIELDS = (
     *(field.name for kind in (AugmentationOptions, LossOptions) for field in dataclasses.fields(kind)),
-    *("batch_size", "optimizer", "learning_rate", "momentum", "weight_decay", "averaging"),
+    *("batch_size", "optimizer", "learning_rate", "encoder_rate_share", "momentum", "weight_decay", "averaging"),
 )
 
 
@@ -45,17 +45,23 @@ def inherited_defaults(init_from: str) -> dict[str, Any]:
     """The options that fine-tuning takes from its starting model, unless they are given."""
     card = open_bundle(init_from).card
     recipe = dict(card.training["recipe"])
-    recipe["learning_rate"] = round(recipe["learning_rate"] * (1 if card.training["init_from"] else FINE_TUNING_RATE_SHARE), 10)
+    recipe["learning_rate"] = round(
+        recipe["learning_rate"] * (1 if card.training["init_from"] else FINE_TUNING_RATE_SHARE), 10
+    )
     return recipe | card.network | {"window_size": card.window_size, "gsd_range": card.gsd_range}
 
 
 def make_plan(settings: TrainSettings) -> Plan:
     parent = open_bundle(settings.init_from) if settings.init_from else None
     if parent:
-        require(parent.folder.resolve() != settings.output.resolve(), "--output is the --init_from model; choose another")
+        require(
+            parent.folder.resolve() != settings.output.resolve(), "--output is the --init_from model; choose another"
+        )
         for name, value in parent.card.network.items():
             given = getattr(settings, name)
-            require(given in (value, None), f"--{name}={given} contradicts --init_from, which has {value}; leave it out")
+            require(
+                given in (value, None), f"--{name}={given} contradicts --init_from, which has {value}; leave it out"
+            )
     sources = [open_records(folder) for folder in settings.data]
     check_data(sources, settings)
     manifests = [records.manifest for records in sources]
@@ -85,11 +91,15 @@ def make_plan(settings: TrainSettings) -> Plan:
 
 def check_data(sources: list[Records], settings: TrainSettings) -> None:
     require(sources, "--data names no folder")
-    require(len(settings.data_weights) in (0, len(sources)), "--data_weights needs one weight for each folder of --data")
+    require(
+        len(settings.data_weights) in (0, len(sources)), "--data_weights needs one weight for each folder of --data"
+    )
     for records in sources:
         manifest, first = records.manifest, sources[0]
         require(manifest.counts["train"], f"{records.folder} has no training tiles; prepare it with a train split")
-        require(manifest.bands == first.manifest.bands, f"{records.folder} and {first.folder} differ in bands; train apart")
+        require(
+            manifest.bands == first.manifest.bands, f"{records.folder} and {first.folder} differ in bands; train apart"
+        )
     for split in ("train", "val"):
         require(
             any(records.manifest.pv_share[split] for records in sources),

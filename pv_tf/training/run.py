@@ -68,7 +68,9 @@ def train(plan: Plan, started: float) -> None:
             if output and not state.best:
                 output.abandon()
             kept = f"{settings.output} keeps the best model before that" if state.best else "there is no model yet"
-            raise DivergedError(f"the loss stopped being finite at step {state.step + 1}; {kept}; lower --learning_rate")
+            raise DivergedError(
+                f"the loss stopped being finite at step {state.step + 1}; {kept}; lower --learning_rate"
+            )
         if output:
             output.save(complete=True)
             log.info(f"The model is in {settings.output}.")
@@ -95,7 +97,12 @@ def saver(plan: Plan) -> Callable[[RunState], None]:
 
 
 def train_network(
-    network: keras.Model, plan: Plan, devices: Devices, state: RunState, save: Callable[[RunState], None], started: float
+    network: keras.Model,
+    plan: Plan,
+    devices: Devices,
+    state: RunState,
+    save: Callable[[RunState], None],
+    started: float,
 ) -> Ending:
     settings, size = plan.settings, plan.crop_size
     trained = training_copy(network, plan.network, settings.precision, devices)
@@ -124,7 +131,14 @@ def train_network(
     log.info(f"Training {settings.architecture} on {devices.replicas} {kind} device(s) with {size} px crops{resuming}.")
     batches = devices.distribute(make_batches, settings.batch_size)
     try:
-        return fit(trained, batches, Schedule(settings, plan.steps_per_epoch), state, Hooks(validate, save, devices.agree), started)
+        return fit(
+            trained,
+            batches,
+            Schedule(settings, plan.steps_per_epoch),
+            state,
+            Hooks(validate, save, devices.agree),
+            started,
+        )
     except tf.errors.ResourceExhaustedError:
         raise PvTfError("a step does not fit in memory; lower --batch_size or --crop_size") from None
     except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:

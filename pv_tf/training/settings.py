@@ -47,6 +47,7 @@ class TrainSettings(LossOptions, AugmentationOptions, NetworkOptions):
     batch_size: int = option(8, "Crops a step, over all devices together.", least=1)
     optimizer: Literal["adam", "sgd", "muon"] = option("adam", "The optimiser.")
     learning_rate: float = option(1e-3, "The peak rate. With --init_from, 0.3 of that model's unless given.", above=0)
+    encoder_rate_share: float = option(1.0, "The encoder learns at this share of the rate.", least=0, most=1)
     final_rate_share: float = option(0.01, "The cosine falls to this share of the peak rate.", least=0, most=1)
     warmup: float = option(0.03, "The share of the run over which the rate rises from zero.", least=0, most=1)
     restart_epochs: int | None = option(None, "Restart the cosine after this many of --epochs.", least=1)

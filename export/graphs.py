@@ -1,0 +1,70 @@
+"""The options and the checked ONNX graph that the ONNX and TensorRT exports share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from export.checking import check_agreement, drawn_windows, real_windows
+from pv_tf.bundle import ONNX_FILE, Bundle
+from pv_tf.conversion.half_precision import to_float16
+from pv_tf.conversion.int8 import probabilities, to_int8
+from pv_tf.errors import PvTfError, require
+from pv_tf.records.manifest import open_records
+from pv_tf.settings import REQUIRED, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions:
+    output: Path = option(REQUIRED, "The folder to write.")
+    model: str = option("default", "A model folder, or `default`.")
+    overwrite: bool = option(False, "Replace a different export in the output folder.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraphOptions(ExportOptions):
+    precision: Literal["fp32", "fp16", "int8"] | None = option(None, "Else that of the model, which trains in fp32.")
+    calibration_data: tuple[Path, ...] = option((), "Records folders. int8 calibrates on their training tiles.")
+
+
+def graph_job(bundle: Bundle, options: GraphOptions) -> dict[str, Any]:
+    data = [open_records(folder).identity for folder in options.calibration_data]
+    return {
+        "model": bundle.identity,
+        "threshold": bundle.card.threshold,
+        "precision": options.precision,
+        "calibration_data": data,
+    }
+
+
+def load_graph(bundle: Bundle) -> onnx.ModelProto:
+    try:
+        return onnx.load_from_string(bundle.file(ONNX_FILE).read_bytes())
+    except DecodeError:
+        raise PvTfError(f"{bundle.file(ONNX_FILE)} is damaged; restore it from a good copy") from None
+
+
+def checked_graph(bundle: Bundle, options: GraphOptions) -> onnx.ModelProto:
+    """The model's graph in the precision asked for."""
+    card, source = bundle.card, load_graph(bundle)
+    precision = options.precision or card.precision
+    require(
+        card.precision in ("fp32", precision), f"{options.model} is already {card.precision}; export the trained model"
+    )
+    changes = precision != card.precision
+    require(options.calibration_data or not changes or precision != "int8", "--precision=int8 needs --calibration_data")
+    windows = real_windows(options.calibration_data, card) if options.calibration_data else drawn_windows(card)
+    graph = source
+    if changes and precision == "int8":
+        held_out = max(len(windows) // 4, 1)
+        require(len(windows) > 1, "--calibration_data needs more than one training tile")
+        graph, windows = to_int8(source, windows[held_out:]), windows[:held_out]
+    elif changes:
+        graph = to_float16(source)
+    onnx.checker.check_model(graph, full_check=True)
+    check_agreement(
+        f"{precision} graph", probabilities(graph, windows), probabilities(source, windows), card, precision
+    )
+    return graph

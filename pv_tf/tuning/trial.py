@@ -1,0 +1,42 @@
+"""One trial, in a Ray worker: the real training loop, reporting each epoch and saving nothing."""
+
+import time
+from collections.abc import Sequence
+from typing import Any, TypedDict
+
+from pv_tf.libraries import import_ray, start_tensorflow
+from pv_tf.training.plan import make_plan
+from pv_tf.training.settings import TrainSettings
+from pv_tf.tuning.settings import with_parameters
+
+
+class Trial(TypedDict):
+    stage: str
+    val_iou: float
+    epochs: int
+    parameters: dict[str, Any]
+
+
+def of_stage(trials: Sequence[Trial], stage: str) -> list[Trial]:
+    return [trial for trial in trials if trial["stage"] == stage]
+
+
+def best_of(trials: Sequence[Trial]) -> Trial:
+    return max(trials, key=lambda trial: trial["val_iou"])
+
+
+def run_trial(parameters: dict[str, Any], settings: TrainSettings) -> None:
+    started, tune = time.monotonic(), import_ray("tune").tune
+    plan = make_plan(with_parameters(settings, parameters))
+    start_tensorflow()
+    from pv_tf.training.checkpoints import RunState
+    from pv_tf.training.distribution import Devices
+    from pv_tf.training.run import starting_network, train_network
+
+    def report(state: RunState) -> None:
+        if state.history and state.history[-1]["step"] == state.step:
+            tune.report({"val_iou": max(row["val_iou"] for row in state.history), "epochs": len(state.history)})
+
+    devices, state = Devices(), RunState()
+    if train_network(starting_network(plan), plan, devices, state, report, started) == "diverged":
+        tune.report({"val_iou": 0.0, "epochs": len(state.history)})

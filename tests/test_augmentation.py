@@ -1,0 +1,59 @@
+"""Crops keep image and labels together, and the schedule fits its budget."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pv_tf.bundle import Card
+from pv_tf.pixels import edge_of
+from pv_tf.tile import Tile
+from pv_tf.training.augmentation import Augmenter
+from pv_tf.training.schedule import Schedule
+from pv_tf.training.settings import AugmentationOptions, TrainSettings
+from tests.drawing import box_mask, painted
+
+CARD = Card(architecture="", bands=3, window_size=64, overlap=16, gsd_range=[0.1, 0.35], threshold=0.5)
+
+
+def crops(mask, gsd=0.2, bands=(0, 1, 2), **options):
+    tile = Tile(np.ascontiguousarray(painted(mask)[..., bands]), mask, edge_of(mask), mask | True, gsd)
+    augment, random = Augmenter(AugmentationOptions(**options), CARD, 64), np.random.default_rng(0)
+    return [augment(tile, random) for _ in range(60)]
+
+
+@pytest.mark.parametrize("gsd", [0.05, 0.2, 0.6])
+def test_labels_move_with_the_image(gsd):
+    for image, target in crops(box_mask(), gsd, rotation=0.5, zoom=2, focus=0.5):
+        assert target[image[..., 2] > 153, 0].all() and not target[image[..., 2] < 147, 0].any()
+        assert target[..., 2].all()
+
+
+def test_unzoomed_crops_are_not_blurred_and_keep_their_edges():
+    for image, target in crops(box_mask(), focus=1):
+        assert (image == painted(target[..., 0])).all()
+        assert (target[..., 1] == edge_of(target[..., 0].copy()))[1:-1, 1:-1].all()
+
+
+def test_focus_finds_a_small_array():
+    speck = box_mask([(100, 100, 104, 104)])
+    assert all(target[..., 0].any() for _, target in crops(speck, focus=1))
+    assert not all(target[..., 0].any() for _, target in crops(speck))
+
+
+@pytest.mark.parametrize("bands", [(0,), (0, 1, 2), (0, 1, 2, 0, 1)])
+def test_the_look_changes_for_any_number_of_bands(bands):
+    results = crops(box_mask([(0, 0, 256, 224)]), bands=bands, brightness=1, colour=1, panel_tint=1, degrade=1, zoom=2)
+    assert {(image.shape, image.dtype.name) for image, _ in results} == {((64, 64, len(bands)), "uint8")}
+    assert len({int(image[..., 0].mean()) for image, _ in results}) > 8
+
+
+def test_schedule():
+    def schedule(**options):
+        return Schedule(TrainSettings(data=(), output=Path(), warmup=0, **options), steps_per_epoch=10)
+
+    paper = schedule(epochs=100, restart_epochs=10)
+    rates = [paper.learning_rate(paper.progress(step, 0, 0)) for step in (0, 50, 99.999, 100.001, 1000)]
+    assert rates == pytest.approx([1e-3, 5.05e-4, 1e-5, 1e-3, 1e-5], rel=1e-3)
+    timed = schedule(epochs=100, max_minutes=30)
+    assert [timed.progress(1, seconds, 25) for seconds in (875, 1725)] == [0.5, 1]

@@ -1,0 +1,114 @@
+"""One contract that every architecture passes, and each export's own behaviour."""
+
+import dataclasses
+import json
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+import pv_tf
+from pv_tf.bundle import open_bundle
+from pv_tf.conversion.int8 import disagreement, probabilities
+from pv_tf.scenes import draw_scene
+from tests.helpers import ROOT, call, run
+from tests.tensorrt_rules import check_graph
+
+
+@pytest.mark.parametrize("architecture", ["effi_unet", "dsfa_swin", "compact"])
+def test_every_architecture_trains_loads_and_exports(tmp_path, records, capsys, architecture):
+    model, windows = tmp_path / "model", np.stack([draw_scene(128, seed)[0] for seed in range(2)])
+    flags = (
+        "--encoder_weights=none",
+        "--dwa=split",
+        "--batch_size=2",
+        "--epochs=1",
+        "--steps_per_epoch=2",
+        "--precision=mixed_float16" if architecture == "compact" else "--precision=auto",
+    )
+    assert call("train", f"--architecture={architecture}", *flags, f"--data={records}", f"--output={model}") == 0
+    np.save(tmp_path / "windows.npy", windows)
+    program = "import sys, numpy, pv_tf; numpy.save(sys.argv[3], pv_tf.load_model(sys.argv[1], 'keras').predict(numpy.load(sys.argv[2])))"
+    run(sys.executable, "-c", program, model, tmp_path / "windows.npy", tmp_path / "keras.npy")
+    expected = np.load(tmp_path / "keras.npy")
+    assert expected.std() > 0
+    assert pv_tf.load_model(model, "onnxruntime").predict(windows) == pytest.approx(expected, abs=1e-4)
+    assert pv_tf.load_model(model, "openvino").predict(windows) == pytest.approx(expected, abs=0.03)
+
+    graph = onnx.load(model / "model.onnx")
+    check_graph(graph, "fp32")
+    if architecture != "dsfa_swin":
+        transposes = {name for node in graph.graph.node if node.op_type == "Transpose" for name in node.output}
+        assert sum(node.input[0] in transposes for node in graph.graph.node if node.op_type == "Conv") <= 1
+
+    assert (
+        call("export tensorrt", f"--model={model}", "--precision=fp16", "--step=graph", f"--output={tmp_path / 'edge'}")
+        == 0
+    )
+    check_graph(onnx.load(tmp_path / "edge/model.onnx"), "fp16")
+    assert call("export saved_model", f"--model={model}", f"--output={tmp_path / 'serving'}") == 0
+    assert [json.loads(line)["export"] for line in capsys.readouterr().out.splitlines()] == ["fp16 graph", "SavedModel"]
+    run(
+        sys.executable,
+        ROOT / "tests/programs/session_loader.py",
+        tmp_path / "serving/1",
+        tmp_path / "windows.npy",
+        tmp_path / "served.npy",
+    )
+    assert np.load(tmp_path / "served.npy")[..., 0] == pytest.approx(expected, abs=1e-4)
+
+    attention = ("--attention", f"--model={model}", f"--data={records}", f"--output={tmp_path / 'scores'}")
+    assert call("evaluate", *attention) == (0 if architecture == "dsfa_swin" else 2)
+    assert (tmp_path / "scores/attention.png").exists() == (architecture == "dsfa_swin")
+
+
+def test_int8_is_calibrated_without_tensorflow_and_maps(tmp_path, records, refusal):
+    assert "--calibration_data" in refusal("export tensorrt", "--precision=int8", f"--output={tmp_path}")
+    flags = ["--precision=int8", "--step=graph", f"--calibration_data={records}", f"--output={tmp_path}"]
+    run(
+        sys.executable,
+        "-c",
+        f"import sys, export.to_tensorrt as it; assert not it.main({flags}) and 'tensorflow' not in sys.modules",
+    )
+    check_graph(onnx.load(tmp_path / "model.onnx"), "int8")
+    image = draw_scene(320, seed=9)[0]
+    assert (
+        disagreement(pv_tf.load_model(tmp_path, "onnxruntime").predict(image), pv_tf.load_model().predict(image)) < 0.1
+    )
+    assert "already int8" in refusal(
+        "export onnx", f"--model={tmp_path}", "--precision=fp16", f"--output={tmp_path / 'again'}"
+    )
+
+
+def test_deepness_layout(tmp_path):
+    assert call("export onnx", "--layout=deepness", f"--output={tmp_path}") == 0
+    graph, card = onnx.load(tmp_path / "model.onnx"), open_bundle("default").card
+    metadata = {entry.key: json.loads(entry.value) for entry in graph.metadata_props}
+    assert (metadata["model_type"], metadata["tiles_size"], metadata["seg_thresh"]) == (
+        "Segmentor",
+        card.window_size,
+        card.threshold,
+    )
+    assert 10 < metadata["resolution"] < 35
+    image = draw_scene(card.window_size)[0]
+    result = probabilities(graph, image.transpose(2, 0, 1)[None] / 255)
+    assert result[0, 0] == pytest.approx(pv_tf.load_model(runtime="onnxruntime").predict(image), abs=1e-3)
+
+
+def test_an_export_that_disagrees_is_not_kept(tmp_path, refusal, monkeypatch):
+    def with_a_wrong_weight(source):
+        graph = onnx.load_from_string(source.SerializeToString())
+        largest = max(graph.graph.initializer, key=lambda tensor: len(tensor.raw_data))
+        largest.raw_data = (-4 * onnx.numpy_helper.to_array(largest)).tobytes()
+        return graph
+
+    monkeypatch.setattr("export.graphs.to_float16", with_a_wrong_weight)
+    assert "not kept" in refusal("export onnx", "--precision=fp16", f"--output={tmp_path}")
+    assert not (tmp_path / "model.onnx").exists()
+
+
+def test_a_plain_export_is_a_model_folder(tmp_path):
+    assert call("export onnx", f"--output={tmp_path}") == 0
+    assert dataclasses.asdict(open_bundle(tmp_path).card) == dataclasses.asdict(open_bundle("default").card)
+    assert open_bundle(tmp_path).identity == open_bundle("default").identity

@@ -1,0 +1,130 @@
+"""Window, tiling and geometry arithmetic, on generated cases."""
+
+import cv2
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from rasterio.features import rasterize, shapes
+
+from data_prep.splitting import deal
+from pv_tf.blending import window_starts
+from pv_tf.bundle import Card
+from pv_tf.geo.blocks import clip, cut, grow
+from pv_tf.mapping.planning import block_side
+from pv_tf.register.pieces import Pieces, gathered, join_blocks
+from pv_tf.register.tidying import tidy
+from pv_tf.register.tracing import trace
+from pv_tf.segmenter import Piece, Segmenter
+
+masks = arrays(bool, st.tuples(st.integers(1, 14), st.integers(1, 14)), fill=st.nothing())
+seeds = st.integers(0, 2**32 - 1)
+
+
+class FirstBand:
+    """A runtime that reads ahead, as the real ones do."""
+
+    description = "test"
+    count = 0
+
+    def run(self, windows):
+        results = [window[..., 0] / np.float32(255) for window in windows]
+        self.count += len(results)
+        return iter(results)
+
+
+def card(window=32, overlap=8):
+    return Card(architecture="", bands=3, window_size=window, overlap=overlap, gsd_range=[0.1, 0.35], threshold=0.5)
+
+
+@given(st.integers(0, 3000), st.integers(2, 400), st.floats(0, 0.5))
+def test_windows_cover_with_overlap_and_none_is_spare(extra, window, share):
+    length, overlap = window + extra, int(window * share)
+    starts = window_starts(length, window, overlap)
+    assert (starts[0], starts[-1]) == (0, extra)
+    assert all(0 < step <= window - overlap for step in np.diff(starts))
+    assert len(starts) == 1 or (len(starts) - 1) * (window - overlap) + overlap < length
+
+
+@given(st.integers(1, 120), st.integers(1, 120), st.integers(0, 16), seeds)
+def test_blending_returns_a_pointwise_result_unchanged(height, width, overlap, seed):
+    image = np.random.default_rng(seed).integers(1, 256, (height, width, 3), np.uint8)
+    assert np.abs(Segmenter(card(32, overlap), FirstBand()).predict(image) - image[..., 0] / 255).max() < 1e-5
+
+
+def test_windows_of_nodata_are_skipped():
+    runtime, valid, image = FirstBand(), np.zeros((200, 200), bool), np.full((200, 200, 3), 255, np.uint8)
+    valid[:5, :5] = True
+    pieces = [Piece("empty", image, valid & False), Piece("corner", image, valid)]
+    results = dict(Segmenter(card(), runtime).stream(pieces))
+    assert runtime.count == 1
+    assert results["corner"][valid] == pytest.approx(1) and not results["empty"].any()
+
+
+@given(*[st.integers(1, 60)] * 4, st.integers(0, 70))
+def test_blocks_cover_once_and_their_halos_stay_inside(width, height, block_width, block_height, halo):
+    covered = np.zeros((height, width), int)
+    for block in cut(width, height, block_width, block_height):
+        covered[block.toslices()] += 1
+        grown = clip(grow(block, halo), width, height)
+        assert covered[grown.toslices()].shape == (grown.height, grown.width)
+    assert (covered == 1).all()
+
+
+@given(st.integers(1, 200_000), st.floats(1 / 16, 6), st.integers(-50, 4096))
+def test_block_sides_are_bounded(length, zoom, most):
+    side = block_side(length, zoom, card(320, 32), most)
+    assert side % 256 == 0 and 256 <= side <= max(256, min(most, 2560 / zoom))
+
+
+@given(masks)
+def test_tracing_agrees_with_gdal(mask):
+    values = np.arange(mask.size).reshape(mask.shape)
+    polygons, sums = trace(mask, values)
+    assert shapely.is_valid(polygons).all()
+    assert len(polygons) == len(list(shapes(mask.view(np.uint8), mask, connectivity=4)))
+    for polygon, total in zip(polygons, sums, strict=True):
+        inside = rasterize([polygon], mask.shape) > 0
+        assert (mask[inside].all(), polygon.area, total) == (True, inside.sum(), values[inside].sum())
+    assert shapely.area(polygons).sum() == mask.sum()
+
+
+@given(masks, st.integers(1, 6), st.integers(1, 6))
+def test_joining_blocks_equals_tracing_the_whole(mask, block_width, block_height):
+    values, parts = np.arange(mask.size).reshape(mask.shape), []
+    for block in cut(*mask.shape[::-1], block_width, block_height):
+        polygons, sums = trace(mask[block.toslices()], values[block.toslices()])
+        moved = shapely.transform(
+            polygons, lambda points, block=block: points + np.array([block.col_off, block.row_off])
+        )
+        parts.append(Pieces(moved, sums / shapely.area(polygons)))
+    joined, (whole, sums) = join_blocks(gathered(parts), (block_width, block_height)), trace(mask, values)
+    assert sorted(shapely.area(joined.shapes)) == sorted(shapely.area(whole))
+    assert sorted(joined.confidence * shapely.area(joined.shapes)) == pytest.approx(sorted(sums))
+
+
+@given(seeds, st.floats(0.5, 5))
+def test_tidy_outlines_keep_area_and_place(seed, smoothness):
+    mask = cv2.GaussianBlur(np.random.default_rng(seed).standard_normal((48, 48)), (0, 0), smoothness) > 0.02
+    traced = trace(mask, mask)[0]
+    tidied = tidy(traced)
+    assert shapely.is_valid(tidied).all()
+    assert shapely.area(tidied) == pytest.approx(shapely.area(traced), rel=0.01)
+    assert (shapely.hausdorff_distance(tidied, traced) < 3.5).all()
+
+
+@given(st.floats(0, 90))
+def test_a_turned_rectangle_loses_its_staircase(angle):
+    mask = rasterize([shapely.affinity.rotate(shapely.box(20, 30, 60, 48), angle)], (80, 80)) > 0
+    assert shapely.get_num_coordinates(tidy(trace(mask, mask)[0])) <= 12
+
+
+@given(st.lists(st.integers(1, 9), min_size=3, max_size=200), seeds)
+def test_dealing_keeps_groups_whole_and_near_their_shares(sizes, seed):
+    groups = np.repeat(np.arange(len(sizes)), sizes)
+    splits = deal(groups, (70, 15, 15), seed)
+    assert len(set(zip(groups, splits, strict=True))) == len(sizes)
+    assert set(splits) == {0, 1, 2}
+    assert (np.bincount(splits) <= np.array([0.7, 0.15, 0.15]) * len(groups) + 9).all()

@@ -1,0 +1,168 @@
+"""Whole runs: finishing, resuming, diverging and fine-tuning."""
+
+import json
+import shutil
+import signal
+
+import cv2
+import numpy as np
+import pytest
+import shapely
+from rasterio.features import shapes
+
+from pv_tf.bundle import open_bundle
+from pv_tf.scenes import draw_scene
+from pv_tf.training.checkpoints import RunState
+from tests.drawing import grid, write_layer, write_raster
+from tests.helpers import PV_TF, SMALL_RUN, call, read_csv, run, start, wait_for
+
+
+def test_a_run_stopped_three_times_ends_whole(tmp_path, records):
+    output = tmp_path / "model"
+    command = (
+        *PV_TF,
+        "train",
+        *SMALL_RUN,
+        f"--data={records}",
+        f"--output={output}",
+        "--epochs=8",
+        "--steps_per_epoch=12",
+        "--averaging=0.1",
+    )
+    saved = []
+    for stop in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
+        with start(*command) as process:
+            epochs = len(saved[-1].history) if saved else 0
+            wait_for(lambda epochs=epochs: len(RunState.load(output).history) > epochs, process)
+            process.send_signal(stop)
+            assert process.wait() == (130 if stop == signal.SIGTERM else -stop)
+        saved.append(RunState.load(output))
+    assert saved[-1].step < 96 and not (output / "model.json").exists()
+    result = run(*command)
+    assert result.stdout == "" and result.stderr.startswith(
+        f"Training compact on 1 CPU device(s) with 64 px crops, from step {saved[-1].step}"
+    )
+
+    final, history = RunState.load(output), read_csv(output / "history.csv")
+    assert [(int(row["epoch"]), int(row["step"])) for row in history] == [(epoch, 12 * epoch) for epoch in range(1, 9)]
+    assert all(final.history[: len(state.history)] == state.history for state in saved)
+    assert final.best_iou == max(row["val_iou"] for row in final.history) >= max(state.best_iou for state in saved)
+    assert final.optimizer[0] == 96  # the optimiser's own step count
+    assert (np.diff([row["learning_rate"] for row in final.history]) < 0).all()
+    assert {"model.keras", "model.onnx", "curves.png", "logs"} <= {path.name for path in output.iterdir()}
+    assert (
+        "already complete" in run(*PV_TF, "train", f"--flagfile={output / 'train.flags'}", f"--output={output}").stderr
+    )
+
+
+@pytest.mark.usefixtures("tensorflow")
+def test_a_non_finite_loss_keeps_the_last_good_model(tmp_path, records, refusal, monkeypatch):
+    from pv_tf.training.schedule import Schedule
+
+    monkeypatch.setattr(Schedule, "learning_rate", lambda _, progress: 1e-3 if progress < 0.3 else float("nan"))
+    message = refusal(
+        "train", *SMALL_RUN, f"--data={records}", f"--output={tmp_path}", "--epochs=4", "--steps_per_epoch=4"
+    )
+    assert "stopped being finite" in message
+    assert open_bundle(tmp_path).card.training["best_epoch"] == 1
+    assert call("evaluate", f"--data={records}", f"--model={tmp_path}") == 0
+
+
+def test_bad_shards_are_named_before_training(tmp_path, records, refusal):
+    copy = shutil.copytree(records, tmp_path / "records")
+    command, shard = (
+        ("train", f"--data={copy}", f"--output={tmp_path / 'model'}"),
+        copy / "train-00000-of-00001.tfrecord",
+    )
+    shard.write_bytes(shard.read_bytes()[:-1] + b"?")
+    assert f"{shard} is damaged" in refusal(*command)
+    shard.unlink()
+    assert f"{shard} is missing" in refusal(*command)
+    assert not (tmp_path / "model").exists()
+
+
+def test_from_sheets_and_a_geopackage_through_fine_tuning_to_a_map(tmp_path, mapped, capsys):
+    polygons = []
+    for number in range(3):
+        (image, mask), transform = draw_scene(640, seed=number), grid(column=640 * number)
+        write_raster(tmp_path / ("new" if number == 2 else "sheets") / f"{number}.tif", image, transform)
+        polygons.append(
+            [shapely.geometry.shape(shape) for shape, _ in shapes(mask.view(np.uint8), mask, transform=transform)]
+        )
+    labels = write_layer(tmp_path / "labels.gpkg", polygons[0] + polygons[1], "EPSG:4326")
+    records, model = tmp_path / "records", tmp_path / "model"
+    assert (
+        call(
+            "prepare",
+            tmp_path / "sheets",
+            f"--labels={labels}",
+            "--labelled_area=all",
+            "--tile_size=160",
+            f"--output={records}",
+        )
+        == 0
+    )
+    assert (
+        call(
+            "train",
+            "--init_from=default",
+            f"--data={records}",
+            f"--output={model}",
+            "--epochs=2",
+            "--steps_per_epoch=15",
+            "--batch_size=8",
+        )
+        == 0
+    )
+    messages, card, parent = capsys.readouterr().err, open_bundle(model).card, open_bundle("default").card
+    assert "Before: validation IoU" in messages and "After: validation IoU" in messages
+    assert (card.network, card.gsd_range, card.window_size) == (parent.network, parent.gsd_range, parent.window_size)
+    assert card.training["recipe"]["learning_rate"] < parent.training["recipe"]["learning_rate"]
+    found, drawn = (
+        shapely.union_all(mapped(tmp_path / "new", model=model).layer()["shape"]),
+        shapely.union_all(polygons[2]),
+    )
+    assert found.intersection(drawn).area / found.union(drawn).area > 0.8
+
+
+def test_fine_tuning_keeps_better_starting_weights(tmp_path, records, capsys, refusal):
+    import pv_tf
+
+    command = ("train", "--init_from=default", f"--data={records}", f"--output={tmp_path}")
+    assert "contradicts --init_from" in refusal(*command, "--architecture=effi_unet")
+    assert (
+        call(
+            *command, "--optimizer=adam", "--learning_rate=0.5", "--averaging=0", "--batch_size=2", "--max_minutes=0.3"
+        )
+        == 0
+    )
+    assert "they were kept" in capsys.readouterr().err
+    image = draw_scene(320)[0]
+    assert np.abs(pv_tf.load_model(tmp_path).predict(image) - pv_tf.load_model().predict(image)).max() < 0.02
+
+
+def test_four_bands_and_mixed_pixel_sizes_train_together(tmp_path, mapped, capsys):
+    for name, gsd, size in (("fine", 0.1, 256), ("coarse", 0.3, 128)):
+        image, mask = draw_scene(size, seed=3, gsd=gsd)
+        for split in ("train", "val"):
+            sheet = write_raster(
+                tmp_path / name / split / "images/a.tif", image[..., [0, 1, 2, 1]].astype(np.uint16) * 16, grid(gsd)
+            )
+            cv2.imwrite(str(sheet.with_name("a_mask.png")), mask * np.uint8(255))
+        assert call("prepare", tmp_path / name, "--bands=1,2,3,4", f"--output={tmp_path / name}_records") == 0
+    data = f"--data={tmp_path}/fine_records,{tmp_path}/coarse_records"
+    assert call("train", *SMALL_RUN, data, "--data_weights=1,2", "--epochs=1", f"--output={tmp_path / 'model'}") == 0
+    card = json.loads((tmp_path / "model/model.json").read_text())
+    assert (card["bands"], card["gsd_range"]) == (4, pytest.approx([0.1, 0.3], rel=0.01))
+    assert mapped(sheet, model=tmp_path / "model").summary["sheets"][0]["bands"] == [1, 2, 3, 4]
+
+
+@pytest.mark.usefixtures("tensorflow")
+def test_muon_evens_out_singular_values():
+    from pv_tf.training.muon import orthogonalised
+
+    matrix = np.float32(np.random.default_rng(0).standard_normal((48, 16)) * np.geomspace(1, 30, 16))
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    in_its_basis = left.T @ np.asarray(orthogonalised(matrix)) @ right.T
+    assert in_its_basis == pytest.approx(np.diag(np.diag(in_its_basis)), abs=1e-3)
+    assert np.diag(in_its_basis) == pytest.approx(1, abs=0.35)
