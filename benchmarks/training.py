@@ -30,10 +30,9 @@ def rate(step: Callable[[], object], images: int, seconds: float = 5) -> float:
 
 def measure(name: str, records: str, *flags: str) -> None:
     from pv_tf.records.pipeline import training_batches
-    from pv_tf.training.acceleration import training_copy
+    from pv_tf.training.acceleration import compiled_copy
     from pv_tf.training.augmentation import Augmenter
     from pv_tf.training.distribution import Devices
-    from pv_tf.training.fit import compile_network
     from pv_tf.training.run import starting_network
 
     plan = make_plan(parse(TrainSettings, [*flags, f"--data={records}", "--output=-", "--encoder_weights=none"])[1])
@@ -42,8 +41,7 @@ def measure(name: str, records: str, *flags: str) -> None:
         training_batches(plan.sources, [1], Augmenter(settings, plan.card, size), size, settings.batch_size, 0)
     )
     print_row(f"{name}: input pipeline", rate(lambda: next(batches), settings.batch_size, 3))
-    network, batch = training_copy(starting_network(plan), plan.network, "auto", Devices()), next(batches)
-    compile_network(network, settings, synchronised=False, use_xla=False)
+    network, batch = compiled_copy(starting_network(plan), settings, Devices()), next(batches)
     print_row(f"{name}: step", rate(lambda: network.train_on_batch(*batch), settings.batch_size))
 
 

@@ -22,7 +22,8 @@ def main() -> int:
     for verb, (module, _) in VERBS.items():
         words = verb.split()
         if arguments[: len(words)] == words:
-            return importlib.import_module(module).main(arguments[len(words) :])
+            del sys.argv[1 : 1 + len(words)]
+            return importlib.import_module(module).main()
     if arguments == ["--version"]:
         print(f"pv-tf {version('pv-tf')}")
         return 0

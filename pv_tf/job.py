@@ -11,6 +11,7 @@ from typing import Any
 
 from pv_tf.bundle import Bundle, open_bundle
 from pv_tf.errors import PvTfError, require
+from pv_tf.files import PARTIAL_PREFIX
 from pv_tf.geo.reader import SheetReader
 from pv_tf.geo.sheets import ImageryOptions, gdal_environment, without_secrets
 from pv_tf.mapping.cluster import Worker, predict_on_cluster
@@ -97,6 +98,8 @@ def first_pass(
     """Predict the blocks that are missing, adding to `failures`."""
     for stale in set((output.path.absolute() / BLOCKS_FOLDER).glob("*")) - {plan.store.folder for plan in plans}:
         shutil.rmtree(stale, ignore_errors=True)
+    for partial in (output.path / BLOCKS_FOLDER).glob(f"*/{PARTIAL_PREFIX}*"):
+        partial.unlink()
     tasks = [Task(plan, window) for plan in plans for window in plan.store.windows()]
     waiting = [task for task in tasks if not task.plan.store.path(task.window).exists()]
     if not waiting:

@@ -6,7 +6,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from types import ModuleType
 
@@ -51,6 +51,17 @@ def import_openvino() -> ModuleType:
     return importlib.import_module("openvino")
 
 
+def import_pyogrio_without_dataframes() -> None:
+    """pyogrio loads pandas if it can, which is a third of a small job's time. Only for a process of our own."""
+    hidden = [name for name in ("pandas", "geopandas", "pyarrow") if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        importlib.import_module("pyogrio")
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
 def import_onnxruntime() -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     return importlib.import_module("onnxruntime")
@@ -90,6 +101,7 @@ def ray_session(address: str | None, extra: str) -> Iterator[ModuleType]:
             f"Ray at {address or 'this machine'} does not answer ({one_line(error)}); check `ray status`"
         ) from None
     try:
-        yield ray
+        with redirect_stdout(sys.stderr):  # where Ray prints its news
+            yield ray
     finally:
         ray.shutdown()

@@ -15,12 +15,15 @@ LOCK_FILE = ".pv-tf.lock"
 FORMAT_VERSION = 1
 
 
-def is_output_folder(path: Path) -> bool:
-    return (path / JOB_FILE).is_file() and b'"pv_tf_verb"' in (path / JOB_FILE).read_bytes()[:200]
-
-
 def recorded_job(path: Path) -> dict[str, Any]:
-    return read_versioned(path / JOB_FILE, FORMAT_VERSION) if is_output_folder(path) else {}
+    """Empty unless pv-tf wrote a job.json there."""
+    ours = (path / JOB_FILE).is_file() and b'"pv_tf_verb"' in (path / JOB_FILE).read_bytes()[:200]
+    return read_versioned(path / JOB_FILE, FORMAT_VERSION) if ours else {}
+
+
+def written_in(path: Path) -> set[Path]:
+    """The files and folders that pv-tf wrote into this folder."""
+    return {path / name for name in recorded_job(path).get("files", ())}
 
 
 class OutputFolder:

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 
 from pv_tf.cli import SOME_INPUTS_FAILED, run_command
 from pv_tf.job import MapSettings, run_job
+from pv_tf.libraries import import_pyogrio_without_dataframes
 from pv_tf.register.delivery import REPORT_FILE
 
 log = logging.getLogger("pv_tf")
@@ -32,6 +33,8 @@ def predict(inputs: Sequence[str], settings: MapSettings) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        import_pyogrio_without_dataframes()
     return run_command(__doc__, MapSettings, predict, argv, inputs="INPUT")
 
 

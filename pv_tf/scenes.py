@@ -48,14 +48,14 @@ class Painter:
                 -1,
             )
 
-    def house(self, centre: np.ndarray) -> None:
+    def house(self, centre: np.ndarray, has_pv: bool) -> None:
         random = self.random
         angle, length, depth = random.normal(0, 0.2), random.uniform(6, 8), random.uniform(4.8, 5.6)
         roof = np.array(ROOFS[random.integers(len(ROOFS))]) + random.normal(0, 4)
         self.box(centre + np.array([1.0, -1.0]), angle, (-length, -depth, length, depth), (52, 64, 56))
         self.box(centre, angle, (-length, -depth, length, 0), tuple(roof * 0.82))
         self.box(centre, angle, (-length, 0, length, depth), tuple(roof))
-        if random.random() < 0.45:
+        if has_pv:
             columns, tone = int(random.integers(5, 11)), random.uniform(0.8, 1.15)
             left, top, width, height = -columns / 2 + random.uniform(-0.6, 0.6), 0.7, 1.05, 1.65
             self.box(centre, angle, (left, top, left + columns * width, top + 2 * height), (150, 156, 170), is_pv=True)
@@ -75,7 +75,8 @@ def draw_scene(size: int, seed: int = 0, gsd: float = SCENE_GSD) -> tuple[np.nda
         garden_side = 1 if row % PLOTS_PER_STREET == 0 else -1
         for x in plots:
             painter.tree(np.array([x + painter.random.uniform(-12, 12), y + 12 * garden_side]))
-            painter.house(np.array([x, y]) + painter.random.uniform(-1, 1, 2))
+            has_pv = x == y or painter.random.random() < 0.35  # so that the smallest scene has some
+            painter.house(np.array([x, y]) + painter.random.uniform(-1, 1, 2), has_pv)
     image, mask = (
         cv2.resize(plane, (size, size), interpolation=cv2.INTER_AREA) for plane in (painter.image, painter.mask)
     )

@@ -25,7 +25,6 @@ def test_every_architecture_trains_loads_and_exports(tmp_path, records, capsys, 
         "--batch_size=2",
         "--epochs=1",
         "--steps_per_epoch=2",
-        "--precision=mixed_float16" if architecture == "compact" else "--precision=auto",
     )
     assert call("train", f"--architecture={architecture}", *flags, f"--data={records}", f"--output={model}") == 0
     np.save(tmp_path / "windows.npy", windows)

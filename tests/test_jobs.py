@@ -200,3 +200,10 @@ def test_a_full_disk_leaves_nothing_half_written(tmp_path, mapped, monkeypatch, 
     assert not [path for path in output.rglob("*") if path.is_file() and path.stat().st_size == 10]
     assert not (output / "summary.json").exists()
     assert mapped(sheet, output=output).summary["count"] == 3
+
+
+def test_the_imagery_folder_can_be_the_output_folder(tmp_path, mapped):
+    folder = write_sheets(tmp_path / "in")
+    for _ in range(2):
+        assert len(mapped(folder, output=folder).summary["sheets"]) == 4
+    assert len(mapped(tmp_path).summary["sheets"]) == 4

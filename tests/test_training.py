@@ -166,3 +166,18 @@ def test_muon_evens_out_singular_values():
     in_its_basis = left.T @ np.asarray(orthogonalised(matrix)) @ right.T
     assert in_its_basis == pytest.approx(np.diag(np.diag(in_its_basis)), abs=1e-3)
     assert np.diag(in_its_basis) == pytest.approx(1, abs=0.35)
+
+
+@pytest.mark.usefixtures("tensorflow")
+def test_fused_adam_is_keras_adam():
+    import keras
+
+    from pv_tf.training.acceleration import FusedAdam
+
+    results = []
+    for kind in (FusedAdam, keras.optimizers.Adam):
+        optimiser, weight = kind(0.1), keras.Variable(np.float32([1, -2, 3]))
+        for _ in range(5):
+            optimiser.apply([weight * weight - 2], [weight])
+        results.append(weight.numpy())
+    assert results[0] == pytest.approx(results[1], abs=1e-5)

@@ -8,46 +8,45 @@ from pathlib import Path
 
 from pv_tf.errors import require
 from pv_tf.geo.sheets import is_url
-from pv_tf.outputs import is_output_folder
+from pv_tf.outputs import written_in
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".png", ".jpg", ".jpeg", ".bmp", ".webp", ".img")
 
 
 def files_below(folder: Path, suffixes: tuple[str, ...] = RASTER_SUFFIXES) -> Iterator[Path]:
-    """In name order, without hidden files, archive leftovers and pv-tf's own output folders."""
-    visited = set()
+    """In name order, without hidden files, archive leftovers and what pv-tf wrote."""
+    visited, results = set(), set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
         visited.add(here.resolve())
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith((".", "__MACOSX"))
-            and (here / name).resolve() not in visited
-            and not is_output_folder(here / name)
-        )
-        yield from (here / name for name in sorted(names) if name.lower().endswith(suffixes) and name[0] != ".")
+        results |= written_in(here)
+        wanted = {
+            name for name in folders + names if not name.startswith((".", "__MACOSX")) and here / name not in results
+        }
+        folders[:] = sorted(name for name in folders if name in wanted and (here / name).resolve() not in visited)
+        yield from (here / name for name in sorted(names) if name in wanted and name.lower().endswith(suffixes))
+
+
+def files_matching(pattern: Path) -> Iterator[Path]:
+    """What a pattern matches is sifted as a folder's files are."""
+    written = cache(written_in)
+    for match in sorted(map(Path, glob.glob(str(pattern), recursive=True))):  # noqa: PTH207
+        for file in files_below(match) if match.is_dir() else [match]:
+            is_result = any(written(folder) & {file, *file.parents} for folder in file.parents)
+            if file.suffix.lower() in RASTER_SUFFIXES and not is_result:
+                yield file
 
 
 def find_rasters(inputs: Iterable[str | Path]) -> list[str]:
     """Each raster once, however often it is named."""
     found: dict[str, str] = {}
-    is_result = cache(is_output_folder)
     for given in map(str, inputs):
         if is_url(given):
             found[given] = given
             continue
         path = Path(given).expanduser()
-        matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-        require(matches, f"{given} does not exist; check the path")
-        if matches != [path]:  # what a pattern matches is sifted as a folder's files are
-            matches = [
-                match
-                for match in matches
-                if (match.is_dir() or match.suffix.lower() in RASTER_SUFFIXES)
-                and not any(map(is_result, (match, *match.parents)))
-            ]
-        files = [file for match in matches for file in (files_below(match) if match.is_dir() else [match])]
+        require(path.exists() or glob.has_magic(given), f"{given} does not exist; check the path")
+        files = list(files_below(path) if path.is_dir() else [path] if path.exists() else files_matching(path))
         require(files, f"{given} holds no imagery ({', '.join(RASTER_SUFFIXES)}); check the path")
         for file in files:
             found.setdefault(str(file.resolve()), str(file.parent.resolve() / file.name))

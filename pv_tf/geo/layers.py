@@ -10,7 +10,7 @@ import shapely
 from pv_tf.errors import PvTfError, one_line, require
 from pv_tf.geo.ground import is_on_earth, reproject
 
-LAYER_SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".gml")
+LAYER_SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".gml", ".zip")
 
 
 @dataclass(frozen=True)

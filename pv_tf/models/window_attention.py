@@ -28,9 +28,15 @@ def window_mask(side: int, window: int, shift: int) -> np.ndarray:
 
 
 def roll(maps: KerasTensor, shift: int) -> KerasTensor:
-    if shift:
-        maps = ops.concatenate([maps[:, shift:], maps[:, :shift]], axis=1)
-        maps = ops.concatenate([maps[:, :, shift:], maps[:, :, :shift]], axis=2)
+    """By splitting, whose gradient is far cheaper than that of slicing."""
+    for axis in (1, 2) if shift else ():
+        maps = ops.concatenate(ops.split(maps, [shift % maps.shape[axis]], axis=axis)[::-1], axis=axis)
+    return maps
+
+
+def crop(maps: KerasTensor, side: int) -> KerasTensor:
+    for axis in (1, 2) if side < maps.shape[1] else ():
+        maps = ops.split(maps, [side], axis=axis)[0]
     return maps
 
 
@@ -77,7 +83,7 @@ class WindowAttention(layers.Layer):
         attended = ops.matmul(ops.softmax(scores), value)
 
         attended = ops.transpose(ops.reshape(attended, (-1, count, heads, window, window, depth)), (0, 3, 1, 4, 2, 5))
-        return roll(ops.reshape(attended, (-1, padded, padded, heads * depth)), -shift)[:, :side, :side]
+        return crop(roll(ops.reshape(attended, (-1, padded, padded, heads * depth)), -shift), side)
 
     def compute_output_shape(self, shape: Sequence[int]) -> Sequence[int]:
         return shape

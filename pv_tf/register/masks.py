@@ -35,7 +35,7 @@ def threshold_sheet(store: BlockStore, threshold: float, path: Path, threads: in
         return window, np.where(valid, found, np.uint8(NODATA)), pieces, covered_ground(valid, window)
 
     place = {"transform": sheet.grid.transform, "crs": sheet.grid.crs} if sheet.is_placed else {}
-    layout = {"tiled": True, "blockxsize": BLOCK_UNIT, "blockysize": BLOCK_UNIT, "compress": "deflate", "zlevel": 1}
+    layout = {"tiled": True, "blockxsize": BLOCK_UNIT, "blockysize": BLOCK_UNIT, "compress": "deflate", "zlevel": 2}
     found, covered = [], []
     with new_geotiff(path, width=sheet.width, height=sheet.height, count=1, nodata=NODATA, **place, **layout) as raster:
         raster.update_tags(**{RESULT_TAG: MAP_FORMAT_VERSION})

@@ -5,6 +5,7 @@ import shapely
 
 TOLERANCE = 0.9
 MOST_SHIFT = 1.2
+RECTANGLE_TOLERANCE = 2.0  # networks round corners off
 MOST_AREA_ERROR = 0.005
 MOST_POINTS = 5000  # simplifying a ring takes worse than linear time
 
@@ -19,7 +20,7 @@ def tidy(shapes: np.ndarray) -> np.ndarray:
     fits &= shapely.get_num_interior_rings(shapes[waiting]) == 0
     fits[fits] = (
         shapely.hausdorff_distance(shapely.boundary(rectangles[fits]), shapely.boundary(shapes[waiting[fits]]))
-        <= MOST_SHIFT
+        <= RECTANGLE_TOLERANCE
     )
     result[waiting[fits]], waiting = rectangles[fits], waiting[~fits]
 

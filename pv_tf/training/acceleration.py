@@ -9,7 +9,11 @@ from keras import layers
 from pv_tf.models.networks import build_network, rebuilt
 from pv_tf.models.options import NetworkOptions
 from pv_tf.models.tensorflow_kernels import single_kernel
+from pv_tf.models.window_attention import WindowAttention
+from pv_tf.settings import part_of
 from pv_tf.training.distribution import Devices
+from pv_tf.training.fit import compile_network
+from pv_tf.training.settings import TrainSettings
 
 WIDE = 32 * 32 * 9  # multiply-accumulates a pixel, from which bfloat16 saves more than its casts cost
 
@@ -24,12 +28,44 @@ def has_tensor_cores() -> bool:
     return bool(details) and all(detail.get("compute_capability", (0,)) >= (7,) for detail in details)
 
 
-def is_wide_convolution(layer: keras.Layer) -> bool:
-    return type(layer) is layers.Conv2D and layer.kernel_size == (3, 3) and layer.kernel.shape.num_elements() >= WIDE
+class FusedAdam(keras.optimizers.Adam):
+    """Keras's update in one pass over memory instead of ten."""
+
+    def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor) -> None:
+        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
+        tf.raw_ops.ResourceApplyAdam(
+            var=variable.handle,
+            m=self._momentums[index].value.handle,
+            v=self._velocities[index].value.handle,
+            beta1_power=self.beta_1**step,
+            beta2_power=self.beta_2**step,
+            lr=learning_rate,
+            beta1=self.beta_1,
+            beta2=self.beta_2,
+            epsilon=self.epsilon,
+            grad=gradient,
+        )
+
+
+def is_wide(layer: keras.Layer) -> bool:
+    if type(layer) is layers.Conv2D:
+        return layer.kernel_size == (3, 3) and layer.kernel.shape.num_elements() >= WIDE
+    return isinstance(layer, (layers.Dense, WindowAttention)) and layer.name.startswith("swin.")
+
+
+def compiled_copy(network: keras.Model, settings: TrainSettings, devices: Devices) -> keras.Model:
+    copy = training_copy(network, part_of(settings, NetworkOptions), settings.precision, devices)
+    alone = devices.replicas == 1
+    adam = FusedAdam if alone and not devices.has_gpu else keras.optimizers.Adam
+    with devices.strategy.scope():
+        # XLA makes these networks several times slower on a CPU, and cannot hold a synchronised BatchNorm.
+        compile_network(copy, settings, not alone, alone and devices.has_gpu, adam)
+    devices.adapt(copy)
+    return copy
 
 
 def training_copy(network: keras.Model, options: NetworkOptions, precision: str, devices: Devices) -> keras.Model:
-    # On a CPU, depthwise and elementwise kernels are slower in bfloat16, so only wide convolutions use it.
+    # On a CPU, depthwise and elementwise kernels are slower in bfloat16, so only wide layers use it.
     partly_bfloat16 = precision == "auto" and not devices.has_gpu and cpu_has_bfloat16()
     if precision == "auto":
         precision = "mixed_float16" if has_tensor_cores() else "float32"
@@ -37,7 +73,7 @@ def training_copy(network: keras.Model, options: NetworkOptions, precision: str,
     def replace(layer: keras.Layer) -> keras.Layer | None:
         if isinstance(layer, layers.BatchNormalization) and devices.replicas > 1:
             return type(layer).from_config(layer.get_config() | {"synchronized": True})
-        if partly_bfloat16 and is_wide_convolution(layer):
+        if partly_bfloat16 and is_wide(layer):
             return type(layer).from_config(layer.get_config() | {"dtype": "mixed_bfloat16"})
         return None if devices.has_gpu else single_kernel(layer)
 

@@ -1,6 +1,7 @@
 """All that a run needs to carry on, in one file that appears by rename."""
 
 import json
+import os
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,8 +33,10 @@ class RunState:
     def save(self, folder: Path) -> None:
         arrays = {f"{name}/{index}": array for name in ARRAY_FIELDS for index, array in enumerate(getattr(self, name))}
         numbers = {name: value for name, value in vars(self).items() if name not in ARRAY_FIELDS}
-        with whole_file(folder / CHECKPOINT_FILE) as partial:
-            np.savez(partial, numbers=json.dumps(numbers), **arrays)
+        with whole_file(folder / CHECKPOINT_FILE) as partial, partial.open("wb") as stream:
+            np.savez(stream, numbers=json.dumps(numbers), **arrays)
+            stream.flush()
+            os.fsync(stream.fileno())  # or a power cut could lose the old checkpoint with the new
 
     @classmethod
     def load(cls, folder: Path) -> "RunState":

@@ -34,7 +34,7 @@ class Devices:
 
     def distribute(self, make_batches: Callable[[int, int], tf.data.Dataset], batch_size: int) -> Any:
         """`make_batches(size, worker)` gives one worker's own stream, in batches for one replica."""
-        if not tf.distribute.has_strategy() and self.strategy is tf.distribute.get_strategy():
+        if self.strategy is tf.distribute.get_strategy():
             return make_batches(batch_size, 0)
         return self.strategy.distribute_datasets_from_function(
             lambda context: make_batches(context.get_per_replica_batch_size(batch_size), context.input_pipeline_id)

@@ -33,9 +33,15 @@ class Hooks:
     agree: Callable[[Sequence[float]], Sequence[float]] = lambda values: values  # each one's maximum over workers
 
 
-def compile_network(network: keras.Model, settings: TrainSettings, synchronised: bool, use_xla: bool) -> None:
+def compile_network(
+    network: keras.Model,
+    settings: TrainSettings,
+    synchronised: bool = False,
+    use_xla: bool = False,
+    adam: type = keras.optimizers.Adam,
+) -> None:
     loss = loss_for(str(settings.architecture), settings, synchronised)
-    network.compile(make_optimiser(network, settings), loss, jit_compile=use_xla)
+    network.compile(make_optimiser(network, settings, adam), loss, jit_compile=use_xla)
     network.optimizer.build(network.trainable_variables)
 
 

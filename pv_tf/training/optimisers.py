@@ -8,14 +8,12 @@ from pv_tf.models.pretrained import ENCODER_LAYER
 from pv_tf.training.muon import Muon
 from pv_tf.training.settings import TrainSettings
 
-KINDS = {"adam": keras.optimizers.Adam, "sgd": keras.optimizers.SGD, "muon": Muon}
 
-
-def make_optimiser(network: keras.Model, settings: TrainSettings) -> keras.Optimizer:
+def make_optimiser(network: keras.Model, settings: TrainSettings, adam: type) -> keras.Optimizer:
     encoder = {id(weight) for layer in network.layers if ENCODER_LAYER.match(layer.name) for weight in layer.weights}
     shares = [settings.encoder_rate_share if id(weight) in encoder else 1 for weight in network.trainable_variables]
 
-    kind: Any = KINDS[settings.optimizer]
+    kind: Any = {"adam": adam, "sgd": keras.optimizers.SGD, "muon": Muon}[settings.optimizer]
 
     class Optimiser(kind):
         def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:

@@ -19,12 +19,12 @@ from pv_tf.records.pipeline import training_batches
 from pv_tf.runtimes.keras_runtime import KerasRuntime
 from pv_tf.segmenter import Segmenter
 from pv_tf.settings import as_flagfile
-from pv_tf.training.acceleration import training_copy
+from pv_tf.training.acceleration import compiled_copy
 from pv_tf.training.augmentation import Augmenter
 from pv_tf.training.checkpoints import CHECKPOINT_FILE, RunState
 from pv_tf.training.distribution import Devices
 from pv_tf.training.finishing import write_model
-from pv_tf.training.fit import Ending, Hooks, compile_network, fit
+from pv_tf.training.fit import Ending, Hooks, fit
 from pv_tf.training.history import CURVES_FILE, HISTORY_FILE, LOGS_FOLDER, log_to_tensorboard, write_table
 from pv_tf.training.plan import Plan
 from pv_tf.training.schedule import Schedule
@@ -105,10 +105,7 @@ def train_network(
     started: float,
 ) -> Ending:
     settings, size = plan.settings, plan.crop_size
-    trained = training_copy(network, plan.network, settings.precision, devices)
-    with devices.strategy.scope():
-        compile_network(trained, settings, devices.replicas > 1, use_xla=devices.has_gpu and devices.replicas == 1)
-    devices.adapt(trained)
+    trained = compiled_copy(network, settings, devices)
 
     # Each worker validates on its own plain copy, so no tile is split, padded in or counted twice.
     card = dataclasses.replace(plan.card, window_size=size, overlap=min(plan.card.overlap, size // 8))

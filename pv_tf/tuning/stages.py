@@ -24,6 +24,10 @@ class Recorder(tune.Callback):
     def __init__(self, stage: str, output: OutputFolder) -> None:
         self.stage, self.output = stage, output
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Ray Tune pickles callbacks for its own way of resuming, which we do not use."""
+        return {}
+
     def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
         iou, epochs = trial.last_result["val_iou"], trial.last_result["epochs"]
         finished = self.output.state["trials"]

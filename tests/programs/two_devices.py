@@ -8,11 +8,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pv_tf.models.networks import build_network
-from pv_tf.models.options import NetworkOptions
-from pv_tf.training.acceleration import training_copy
+from pv_tf.models.blocks import logit_head, normalise, stack_heads
+from pv_tf.models.gated_fusion import gated_fusion
+from pv_tf.models.inverted_residual import Block, inverted_residual, stem
+from pv_tf.training.acceleration import compiled_copy
 from pv_tf.training.distribution import Devices
-from pv_tf.training.fit import compile_network
 from pv_tf.training.settings import TrainSettings
 
 tf.config.set_logical_device_configuration(
@@ -24,18 +24,21 @@ images = random.uniform(0, 255, (4, 32, 32, 3)).astype(np.float32)
 targets = (random.random((4, 32, 32, 3)) < np.reshape([0.1, 0.9, 0, 0.5], (4, 1, 1, 1)) + np.array([0, 0, 0.7])).astype(
     np.float32
 )
-# The network is the small one either way; the architecture named here picks the loss.
-settings = TrainSettings(data=(), output=Path(), architecture=sys.argv[1], optimizer="sgd", learning_rate=0.01)
-options = NetworkOptions(architecture="compact")
-network = build_network(options, 32, 3)
+settings = TrainSettings(
+    data=(), output=Path(), architecture=sys.argv[1], optimizer="sgd", learning_rate=0.1, precision="float32"
+)
+# A miniature with the real networks' kinds of layer. The architecture named above only picks the loss.
+pixels = keras.Input((32, 32, 3))
+shallow = stem(normalise(pixels), 8, "silu", 1e-3)
+deep = inverted_residual(shallow, Block(3, 2, 16, 8, "silu", squeezed=4), "block", 1e-3)
+fused = gated_fusion(shallow, deep, "gfm")
+network = keras.Model(pixels, stack_heads([logit_head(fused, name, 2) for name in ("mask", "second", "third")]))
 two, one = Devices("mirrored"), Devices("mirrored")
 one.strategy, one.replicas = tf.distribute.get_strategy(), 1
 
 weights = []
 for devices in (one, two):
-    model = training_copy(network, options, "float32", devices)
-    with devices.strategy.scope():
-        compile_network(model, settings, devices.replicas > 1, use_xla=False)
+    model = compiled_copy(network, settings, devices)
     batches = tf.data.Dataset.from_tensors((images, targets))
     first = model.fit(batches, verbose=0, shuffle=False).history["loss"][0]
     weights.append(np.concatenate([weight.ravel() for weight in model.get_weights()]))
