@@ -45,7 +45,7 @@ def run_command(
         require(not arguments, f"unexpected argument {' '.join(arguments)}; write options as --name=value")
         return action(settings) or 0
     except (PvTfError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print("error:", *str(error).splitlines(), file=sys.stderr)
         return REFUSED
     except KeyboardInterrupt:
         print("Stopped. The same command carries on from here.", file=sys.stderr)
@@ -84,7 +84,9 @@ def expand_flagfiles(argv: Iterable[str], parents: tuple[Path, ...] = ()) -> Ite
         if parents and (parents[-1].parent / path).exists():
             path = parents[-1].parent / path
         require(path.resolve() not in parents, f"{path} includes itself; remove that --flagfile line")
-        yield from expand_flagfiles(flagfile_lines(path), (*parents, path.resolve()))
+        lines = list(flagfile_lines(path))
+        require(lines, f"{path} holds no options; check --flagfile")
+        yield from expand_flagfiles(lines, (*parents, path.resolve()))
 
 
 def flagfile_lines(path: Path) -> Iterator[str]:

@@ -64,6 +64,7 @@ def free_port():
 def on_loopback_only():
     """A prefix that runs a command in a network of its own, where nothing but loopback exists."""
     prefix = ("unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
+    prefix += ("env", "RAY_worker_niceness=0")  # or the other tests would starve Ray's workers
     if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("needs unshare and iproute2 for a network namespace")
     return prefix

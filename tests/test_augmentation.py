@@ -9,6 +9,7 @@ from pv_tf.bundle import Card
 from pv_tf.pixels import edge_of
 from pv_tf.tile import Tile
 from pv_tf.training.augmentation import Augmenter
+from pv_tf.training.mining import false_alarms
 from pv_tf.training.schedule import Schedule
 from pv_tf.training.settings import AugmentationOptions, TrainSettings
 from tests.drawing import box_mask, painted
@@ -57,3 +58,15 @@ def test_schedule():
     assert rates == pytest.approx([1e-3, 5.05e-4, 1e-5, 1e-3, 1e-5], rel=1e-3)
     timed = schedule(epochs=100, max_minutes=30)
     assert [timed.progress(1, seconds, 25) for seconds in (875, 1725)] == [0.5, 1]
+
+
+def test_crops_go_to_false_alarms_but_not_to_likely_gaps_in_the_labels():
+    mask = box_mask([(10, 10, 30, 30)])
+    tile = Tile(painted(box_mask([(200, 100, 205, 105)])), mask, edge_of(mask), mask | True)
+    levels = box_mask([(8, 8, 33, 33), (200, 100, 205, 105), (90, 90, 92, 92)]) * np.uint8(150)
+    levels[150:160, 50:60] = 254
+    points = false_alarms(tile, levels)
+    assert points.tolist() == [[202, 102]]
+    augment = Augmenter(AugmentationOptions(hard_negatives=1, focus=1), CARD, 64, lambda _: points)
+    image, target = augment(tile, np.random.default_rng(0))
+    assert (image[..., 2] > 200).sum() == 25 and not target[..., 0].any()

@@ -55,6 +55,8 @@ def test_flagfiles_as_people_write_them(tmp_path, refusal):
     assert list(map(str, settings.data)) == ["my records", "more"]
     (tmp_path / "base.flags").write_text("--flagfile=mine.flags")
     assert "includes itself" in refusal("train", f"--flagfile={tmp_path}/mine.flags")
+    (tmp_path / "base.flags").write_text("")
+    assert "holds no options" in refusal("train", f"--flagfile={tmp_path}/mine.flags")
 
 
 def test_every_shipped_flagfile_parses_to_a_recipe_of_its_own():

@@ -184,3 +184,13 @@ def test_four_bands_of_sixteen_bits_resampled(tmp_path, source, prepared):
     manifest = open_records(tmp_path / "records").manifest
     assert (manifest.bands, manifest.gsd_range, manifest.value_ranges) == (4, [0.2, 0.2], {"uint16": [0, 65535]})
     assert (tile.image == np.dstack([IMAGE, 200 + ONES])[::2, ::2]).all() and (tile.mask == MASK[::2, ::2]).all()
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"), [('"Polygon"', '"Poligon"'), ("[ [ [ ", "[ [ [ NaN, "), ("[ [ [ ", "[ [ [ null, ")]
+)
+def test_a_malformed_geojson_feature_is_not_dropped_in_silence(tmp_path, source, flags, refusal, good, bad):
+    write_raster(source / "sheet.tif", IMAGE)
+    layer = write_layer(tmp_path / "a.geojson", [ground_box(*box) for box in BOXES])
+    layer.write_text(layer.read_text().replace(good, bad, 1))
+    assert "bad type or coordinate" in refusal("prepare", source, *flags, f"--labels={layer}", "--labelled_area=all")

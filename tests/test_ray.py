@@ -13,8 +13,8 @@ from tests.test_jobs import SCENE, write_sheets
 
 def test_a_cluster_that_loses_a_node_gives_the_local_result(tmp_path, mapped, blue_model):
     sheets, output = write_sheets(tmp_path / "in", np.tile(SCENE, (4, 4, 1))), tmp_path / "cluster"
-    result = run(*on_loopback_only(), sys.executable, "-m", "tests.programs.two_nodes", sheets, output, blue_model)
-    assert int(result.stdout.split()[-1]) < 64
+    run(*on_loopback_only(), sys.executable, "-m", "tests.programs.two_nodes", sheets, output, blue_model)
+    assert int((tmp_path / "blocks_at_loss").read_text()) < 64
     local = mapped(sheets)
     assert (output / "panels.csv").read_text() == (local.folder / "panels.csv").read_text()
     assert (Map(output).mask("300_300") == local.mask("300_300")).all()

@@ -181,3 +181,15 @@ def test_fused_adam_is_keras_adam():
             optimiser.apply([weight * weight - 2], [weight])
         results.append(weight.numpy())
     assert results[0] == pytest.approx(results[1], abs=1e-5)
+
+
+@pytest.mark.usefixtures("tensorflow")
+def test_batch_norm_statistics_are_measured_anew():
+    import keras
+
+    from pv_tf.training.statistics import measure_statistics
+
+    norm = keras.layers.BatchNormalization(momentum=0.9)
+    network, batches = keras.Sequential([keras.Input((1,)), norm]), np.float32([[[0], [2]], [[3], [7]]])
+    measure_statistics(network, lambda batch: network(batch, training=True), batches)
+    assert (norm.moving_mean.numpy()[0], norm.moving_variance.numpy()[0]) == pytest.approx((3, 2.5), rel=1e-4)

@@ -81,7 +81,7 @@ def read_coco(source: str, settings: PrepareSettings) -> list[LabelledImage]:
     for path, document in documents.items():
         try:
             images += read_document(path, document, root, by_name, settings)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             problem = f"no {error}" if isinstance(error, KeyError) else error
             raise PvTfError(f"{path} is not valid COCO ({problem}); export it again as COCO segmentation") from None
     return images

@@ -59,7 +59,7 @@ def read_outlines(path: Path) -> list[tuple[int, np.ndarray]]:
             try:
                 values = np.array(line.split(), float)
                 outlines.append((int(values[0]), values[1:].reshape(-1, 2)))
-            except ValueError:
+            except (ValueError, OverflowError):
                 raise PvTfError(
                     f"{path}, line {number}: expected a class and x y pairs; export YOLO segmentation"
                 ) from None

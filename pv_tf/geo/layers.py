@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from pv_tf.errors import PvTfError, one_line, require
+from pv_tf.files import read_json
 from pv_tf.geo.ground import is_on_earth, reproject
 
 LAYER_SUFFIXES = (".gpkg", ".geojson", ".shp", ".fgb", ".kml", ".gml", ".zip")
@@ -62,7 +63,8 @@ def read_layer(source: str | Path, bounds: tuple[np.ndarray, str | None] | None 
         choices = ", ".join(names) or "none"
         require(name in names if name else len(names) == 1, f"{path} has the layers {choices}; write {path.name}:LAYER")
         name = name or names[0]
-        crs = pyogrio.read_info(path, layer=name)["crs"]
+        description = pyogrio.read_info(path, layer=name)
+        crs = description["crs"]
         require(crs and is_on_earth(crs), f"{path} has no known CRS; assign one (a Shapefile needs its .prj)")
         box = None if bounds is None else shapely.total_bounds(reproject(*bounds, crs))
         with warnings.catch_warnings():
@@ -76,8 +78,15 @@ def read_layer(source: str | Path, bounds: tuple[np.ndarray, str | None] | None 
             )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise PvTfError(f"{path} cannot be read as a GIS layer ({one_line(error)}); export it again") from None
-    shapes = shapely.from_wkb(blobs, on_invalid="fix")
+    with np.errstate(invalid="ignore"):  # a NaN is refused below
+        shapes = shapely.from_wkb(blobs, on_invalid="fix")
     present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))
+    damaged = not np.isfinite(shapely.get_coordinates(shapes)).all()
+    if description["driver"] == "GeoJSON" and not present.all():  # GDAL turns a malformed geometry into none
+        features = read_json(path).get("features", [])
+        drawn = sum(any((feature.get("geometry") or {}).get("coordinates") or ()) for feature in features)
+        damaged |= int(present.sum()) < drawn
+    require(not damaged, f"{source} holds a geometry with a bad type or coordinate; export it again")
     require((shapely.get_dimensions(shapes[present]) == 2).all(), f"{source} holds points or lines; draw polygons")
     shapes[present] = repair(shapes[present])
     keep = present & (shapely.area(shapes) > 0)

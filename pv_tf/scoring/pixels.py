@@ -7,7 +7,7 @@ import numpy as np
 from pv_tf.pixels import LEVELS
 
 # Validation sets are small, so extreme thresholds are not offered. The nearest to 0.5 comes first and wins a tie.
-THRESHOLDS = sorted((round(0.05 * step, 2) for step in range(4, 17)), key=lambda threshold: abs(threshold - 0.5))
+THRESHOLDS = sorted((round(0.05 * step, 2) for step in range(3, 19)), key=lambda threshold: abs(threshold - 0.5))
 Scores = dict[str, float | None]
 
 

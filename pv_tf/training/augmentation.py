@@ -1,5 +1,6 @@
 """A tile to a randomly placed, turned and recoloured crop. Plain NumPy, so that it serves any Keras backend."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -20,6 +21,7 @@ class Augmenter:
     options: AugmentationOptions
     card: Card
     size: int
+    false_alarms: Callable[[Tile], np.ndarray | None] = lambda _: None
 
     def __call__(self, tile: Tile, random: Random) -> tuple[np.ndarray, np.ndarray]:
         """The crop, and its mask, edge and validity stacked as one target."""
@@ -50,13 +52,20 @@ class Augmenter:
         """Where the crop's centre lies in the tile, as (x, y). The crop stays inside if it fits."""
         extent = np.array(tile.mask.shape[::-1])
         room = np.maximum(extent - span, 0)
-        corner = random.uniform(0, room)
+        corner, point = random.uniform(0, room), self._point_of_interest(tile, random)
+        if point is not None:
+            corner = np.clip(point - random.uniform(0.1, 0.9, 2) * span, 0, room)
+        return np.rint(corner) + span / 2
+
+    def _point_of_interest(self, tile: Tile, random: Random) -> np.ndarray | None:
+        mistakes = self.false_alarms(tile)
+        if mistakes is not None and random.random() < self.options.hard_negatives:
+            return random.choice(mistakes)
         if random.random() < self.options.focus:
             outlines, _ = cv2.findContours(tile.mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
             if outlines:
-                point = random.choice(outlines[random.integers(len(outlines))][:, 0])
-                corner = np.clip(point - random.uniform(0.1, 0.9, 2) * span, 0, room)
-        return np.rint(corner) + span / 2
+                return random.choice(outlines[random.integers(len(outlines))][:, 0])
+        return None
 
 
 def warp(planes: np.ndarray, centre: np.ndarray, turn: np.ndarray, zoom: float, size: int) -> np.ndarray:

@@ -28,7 +28,8 @@ log = logging.getLogger("pv_tf")
 
 @dataclass(frozen=True)
 class Hooks:
-    validate: Callable[[list[np.ndarray]], dict[str, float]]  # weights to scores, `val_iou` among them
+    # Weights to the form in which they are worth keeping, and their scores with `val_iou` among them.
+    validate: Callable[[list[np.ndarray]], tuple[list[np.ndarray], dict[str, float]]]
     save: Callable[[RunState], None]
     agree: Callable[[Sequence[float]], Sequence[float]] = lambda values: values  # each one's maximum over workers
 
@@ -133,7 +134,7 @@ class Supervisor(keras.callbacks.Callback):
         self.ending, self.model.stop_training = ending, True
 
     def _average(self) -> None:
-        """A moving average whose memory grows with the run. It includes BatchNorm's statistics."""
+        """A moving average whose memory grows with the run."""
         state, weights = self.state, self.model.get_weights()
         share = min(1, AVERAGING_INTERVAL / (self.schedule.settings.averaging * state.step))
         state.averaged = [
@@ -142,9 +143,9 @@ class Supervisor(keras.callbacks.Callback):
 
     def _validate(self) -> None:
         state = self.state
-        candidate = state.averaged or state.weights
+        candidate, scores = self.hooks.validate(state.averaged or state.weights)
         epoch = math.ceil(state.step / self.schedule.steps_per_epoch)
-        scores, loss = self.hooks.validate(candidate), float(np.mean(state.recent_losses))
+        loss = float(np.mean(state.recent_losses))
         timing = {"epoch": epoch, "step": state.step, "seconds": round(state.seconds, 1), "learning_rate": self.rate}
         state.history.append(timing | {"loss": loss} | scores)
         state.recent_losses = []

@@ -26,11 +26,14 @@ from pv_tf.training.distribution import Devices
 from pv_tf.training.finishing import write_model
 from pv_tf.training.fit import Ending, Hooks, fit
 from pv_tf.training.history import CURVES_FILE, HISTORY_FILE, LOGS_FOLDER, log_to_tensorboard, write_table
+from pv_tf.training.mining import FalseAlarms
 from pv_tf.training.plan import Plan
 from pv_tf.training.schedule import Schedule
+from pv_tf.training.statistics import measure_statistics
 from pv_tf.training.validation import epoch_scores
 
 MODEL_FILES = (CARD_FILE, KERAS_FILE, ONNX_FILE, FLAGS_FILE, HISTORY_FILE, CURVES_FILE)
+STATISTICS_BATCHES = 40
 log = logging.getLogger("pv_tf")
 
 
@@ -111,18 +114,31 @@ def train_network(
     card = dataclasses.replace(plan.card, window_size=size, overlap=min(plan.card.overlap, size // 8))
     validator = Segmenter(card, KerasRuntime(network))
 
-    def validate(weights: list[np.ndarray]) -> dict[str, float]:
-        network.set_weights(weights)
-        return epoch_scores(validator, plan.sources)
+    false_alarms = FalseAlarms()
+    forward = tf.function(lambda images: network(images, training=True), autograph=False)
 
     def make_batches(batch_size: int, worker: int) -> tf.data.Dataset:
         seed = int(np.random.default_rng([settings.seed, state.step, worker]).integers(2**31))
-        augment = Augmenter(settings, plan.card, size)
+        augment = Augmenter(settings, plan.card, size, false_alarms.on)
         return training_batches(plan.sources, settings.data_weights, augment, size, batch_size, seed)
 
+    def adopt(weights: list[np.ndarray]) -> None:
+        network.set_weights(weights)
+        if settings.averaging:
+            count = min(STATISTICS_BATCHES, plan.steps_per_epoch)
+            sample = make_batches(settings.batch_size // devices.replicas, 0).take(count)
+            measure_statistics(network, forward, (images for images, _ in sample))
+        if settings.hard_negatives:
+            false_alarms.update(state.progress, validator, plan.sources)
+
+    def validate(weights: list[np.ndarray]) -> tuple[list[np.ndarray], dict[str, float]]:
+        adopt(weights)
+        return network.get_weights(), epoch_scores(validator, plan.sources)
+
     if plan.parent and not state.best:
-        state.best = network.get_weights()
-        state.best_iou = validate(state.best)["val_iou"]
+        state.best, state.best_iou = network.get_weights(), epoch_scores(validator, plan.sources)["val_iou"]
+    if settings.hard_negatives and state.weights:  # false alarms are not in the checkpoint
+        adopt(state.averaged or state.weights)
     kind = "GPU" if devices.has_gpu else "CPU"
     resuming = f", from step {state.step}" if state.step else ""
     log.info(f"Training {settings.architecture} on {devices.replicas} {kind} device(s) with {size} px crops{resuming}.")

@@ -12,6 +12,9 @@ from pv_tf.settings import REQUIRED, option
 class AugmentationOptions:
     crop_size: int | None = option(None, "Train on crops of this size. Else on the records' tiles.", most=2048)
     focus: float = option(0.0, "The share of crops placed on an array, small and large alike.", least=0, most=1)
+    hard_negatives: float = option(
+        0.0, "In the second half of a run: how often a tile with false alarms is cropped on one.", least=0, most=1
+    )
     quarter_turns: bool = option(True, "Turn by multiples of 90 degrees. Flips are always on.")
     rotation: float = option(0.0, "The share of crops turned by any angle.", least=0, most=1)
     zoom: float = option(1.0, "Zoom in or out by up to this factor, within --gsd_range.", least=1, most=4)

@@ -22,7 +22,7 @@ def lose_a_node():
     while len(done := list(Path(output).glob("blocks/*/[0-9]*.tif"))) < 8:
         time.sleep(0.005)
     cluster.remove_node(second, allow_graceful=False)
-    print(len(done), file=sys.__stdout__)
+    Path(output).with_name("blocks_at_loss").write_text(str(len(done)))
 
 
 saboteur = threading.Thread(target=lose_a_node, daemon=True)
