@@ -6,8 +6,8 @@ import numpy as np
 
 from pv_tf.pixels import LEVELS
 
-# Validation sets are small, so extreme thresholds are not offered. The nearest to 0.5 comes first and wins a tie.
-THRESHOLDS = sorted((round(0.05 * step, 2) for step in range(3, 19)), key=lambda threshold: abs(threshold - 0.5))
+# The nearest to 0.5 comes first and wins a tie. The highest are for class-balanced losses, which inflate probabilities.
+THRESHOLDS = sorted([*(step / 20 for step in range(3, 19)), 0.93, 0.95, 0.97], key=lambda value: abs(value - 0.5))
 Scores = dict[str, float | None]
 
 
