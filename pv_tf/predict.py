@@ -27,7 +27,7 @@ def predict(inputs: Sequence[str], settings: MapSettings) -> int:
     if summary["area_m2"] is None:
         size = "of unknown area (give --gsd, or --crs for a world file)"
     else:
-        size = f"{summary['area_m2']:,.0f} m², about {summary['kwp']:,.1f} kWp"
+        size = f"{summary['area_m2']:,.0f} m², about {summary['kwp']:,.1f} kWp, in {summary['covered_km2']:,.2f} km²"
     log.info(f"{summary['count']:,} arrays, {size}. See {settings.output / REPORT_FILE}.")
     return SOME_INPUTS_FAILED if summary["failed"] else 0
 

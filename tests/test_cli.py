@@ -67,7 +67,10 @@ def test_every_shipped_flagfile_parses_to_a_recipe_of_its_own():
 
 
 def test_the_demo_finds_what_it_drew_without_tensorflow_or_telemetry(tmp_path):
-    program = f"import sys, pv_tf.demo; assert not pv_tf.demo.main(['--output={tmp_path}']); print(*(name for name, module in sys.modules.items() if module))"
+    program = (
+        f"import sys, pv_tf.demo; assert not pv_tf.demo.main(['--output={tmp_path}']); "
+        "print(*(name for name, module in sys.modules.items() if module))"
+    )
     result = run(sys.executable, "-c", program)
     assert not {"tensorflow", "keras", "openvino.tools.ovc", "openvino_telemetry"} & set(result.stdout.split())
     assert "drawn, not photographed" in result.stderr

@@ -28,7 +28,10 @@ def test_every_architecture_trains_loads_and_exports(tmp_path, records, capsys, 
     )
     assert call("train", f"--architecture={architecture}", *flags, f"--data={records}", f"--output={model}") == 0
     np.save(tmp_path / "windows.npy", windows)
-    program = "import sys, numpy, pv_tf; numpy.save(sys.argv[3], pv_tf.load_model(sys.argv[1], 'keras').predict(numpy.load(sys.argv[2])))"
+    program = (
+        "import sys, numpy, pv_tf; _, model, source, target = sys.argv; "
+        "numpy.save(target, pv_tf.load_model(model, 'keras').predict(numpy.load(source)))"
+    )
     run(sys.executable, "-c", program, model, tmp_path / "windows.npy", tmp_path / "keras.npy")
     expected = np.load(tmp_path / "keras.npy")
     assert expected.std() > 0

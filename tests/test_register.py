@@ -182,3 +182,11 @@ def test_boxes_keep_their_corners(sheet, mapped):
         ).area
         < 1e-3
     )
+
+
+def test_scoring_a_map_that_found_nothing(tmp_path, mapped, capsys):
+    folder = mapped(write_raster(tmp_path / "a.tif", painted(box_mask([])))).folder
+    labels = write_layer(tmp_path / "labels.gpkg", [ground_box(*BOXES[0])])
+    assert call("evaluate", f"--map={folder}", f"--labels={labels}", "--labelled_area=all") == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["array_recall"], scores["array_precision"], scores["area_error"]) == (0, None, -1)

@@ -144,7 +144,7 @@ def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> S
                 members=tuple(str(file.resolve()) for file in local_files[1:] if source.driver == "VRT"),
                 fingerprint=value_hash([versions, source.shape, source.transform[:6], grid.crs]),
             )
-    except RasterioError as error:
+    except (RasterioError, UnicodeError) as error:
         raise unreadable(path, error) from None
 
 

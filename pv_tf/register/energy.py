@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from pv_tf.errors import PvTfError, one_line, require
@@ -22,6 +23,7 @@ class Yield:
 
 
 def annual_yield(path: Path, tilt: float, azimuth: float | None) -> Yield:
+    require(find_spec("pvlib"), "--weather needs pvlib, which an edge install lacks; run: pip install pvlib")
     import pandas as pd
     import pvlib
 

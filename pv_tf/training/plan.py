@@ -12,7 +12,7 @@ from pv_tf.records.manifest import Records, open_records
 from pv_tf.settings import part_of
 from pv_tf.training.settings import AugmentationOptions, LossOptions, TrainSettings
 
-USUAL_EPOCHS, FEWEST_TIMED_STEPS = 50, 50
+USUAL_EPOCHS, FEWEST_TIMED_STEPS = 50, 100
 FINE_TUNING_RATE_SHARE = 0.3
 RECIPE_FIELDS = (
     *(field.name for kind in (AugmentationOptions, LossOptions) for field in dataclasses.fields(kind)),

@@ -1,0 +1,84 @@
+"""Short training runs that differ in one thing. Finished runs are kept, and only scored again.
+
+python -m benchmarks.experiments levers|fine_tuning|first_paper|second_paper DATA RECORDS WORK [RUN...]
+
+DATA and RECORDS hold the image and records folders of docs/model-card.md.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from benchmarks.timing import PV_TF, print_row, timed
+from pv_tf.bundle import open_bundle
+
+CONFIGS = Path(__file__).parent.parent / "configs"
+WITHOUT_BRITAIN = (
+    f"--flagfile={CONFIGS}/compact.flags",
+    *("--data_weights=5,1.5,2.5", "--epochs=2", "--steps_per_epoch=900", "--optimizer=adam", "--weight_decay=0.02"),
+    *("--zoom=2.5", "--brightness=0.5", "--colour=0.5", "--panel_tint=0.25", "--degrade=0.3", "--hard_negatives=0"),
+)
+LEVERS = {
+    "base": (),
+    "plain_look": ("--brightness=0", "--colour=0", "--panel_tint=0", "--degrade=0"),
+    "gfm": ("--gfm",),
+    "edn": ("--edn",),
+    "muon": ("--optimizer=muon",),
+}
+FIRST_PAPER = {"plain": ("--nogfm", "--noedn"), "with_gfm": ("--noedn",), "with_gfm_edn": ()}
+SECOND_PAPER = {f"no_{part}": (f"--no{part}",) for part in ("refined_skips", "dsfa", "par", "mluh")} | {
+    "no_dwa": ("--dwa=none",),
+    "whole": (),
+}
+
+
+def train(model: Path, *flags: str) -> Path:
+    if not (model / "model.json").exists():
+        timed(*PV_TF, "train", *flags, f"--output={model}")
+    return model
+
+
+def scores(model: Path, records: Path, split: str) -> list[str]:
+    found = json.loads(timed(*PV_TF, "evaluate", f"--model={model}", f"--data={records}", f"--split={split}").output)
+    return [f"{found[key] or 0:.3f}" for key in ("iou", "mean_image_iou", "precision", "recall")]
+
+
+def britain(data: Path, work: Path, shares: str) -> Path:
+    records = work / f"britain_{shares.replace(',', '_')}"
+    timed(
+        *PV_TF, "prepare", data / "britain", "--gsd=0.16", "--classes=solar", f"--split={shares}", f"--output={records}"
+    )
+    return records
+
+
+def lever(name: str, records: Path, work: Path) -> Path:
+    folders = ",".join(str(records / region) for region in ("california", "jiangsu_roofs", "hongkong"))
+    return train(work / name, *WITHOUT_BRITAIN, f"--data={folders}", *LEVERS[name])
+
+
+def main(experiment: str, data: Path, records: Path, work: Path, names: list[str]) -> None:
+    print_row("Run", "Validation IoU", "iou", "mean_image_iou", "precision", "recall")
+    if experiment == "levers":
+        target, split, models = (
+            britain(data, work, "0,1,0"),
+            "val",
+            (lever(name, records, work) for name in names or LEVERS),
+        )
+    elif experiment == "fine_tuning":
+        target, split, start = britain(data, work, "21,19,60"), "test", lever("muon", records, work)
+        models = iter(
+            [start, train(work / "fine_tuned", f"--init_from={start}", f"--data={target}", "--max_minutes=5")]
+        )
+    else:
+        runs, recipe = (
+            (FIRST_PAPER, "effi_unet") if experiment == "first_paper" else (SECOND_PAPER, "dsfa_swin_imagenet")
+        )
+        target, split = records / "california", "test"
+        flags = (f"--flagfile={CONFIGS}/{recipe}.flags", f"--data={target}", "--epochs=1", "--steps_per_epoch=200")
+        models = (train(work / name, *flags, *runs[name]) for name in names or runs)
+    for model in models:
+        print_row(model.name, f"{open_bundle(model).card.scores['val']['iou']:.3f}", *scores(model, target, split))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]), Path(sys.argv[4]), sys.argv[5:])
