@@ -3,7 +3,7 @@
 import numpy as np
 import shapely
 
-TOLERANCE = 0.9
+TOLERANCE = 1.2
 MOST_SHIFT = 1.2
 RECTANGLE_TOLERANCE = 2.0  # networks round corners off
 MOST_AREA_ERROR = 0.005
