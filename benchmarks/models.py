@@ -47,7 +47,7 @@ def megapixels_a_second(segmenter: Segmenter, side: int) -> float:
 
 def compare_runtimes(model: str, folder: Path) -> None:
     fast, reference = pv_tf.load_model(model, "openvino"), pv_tf.load_model(model, "keras")
-    card, tiles = fast.card, list(read_tiles(open_records(folder), "test"))[::8]
+    card, tiles = fast.card, list(read_tiles(open_records(folder), "test"))
     first, second = (
         np.concatenate([above(levels, card.threshold).ravel() for _, levels in segmenter.predict_tiles(tiles)])
         for segmenter in (fast, reference)

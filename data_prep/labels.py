@@ -76,9 +76,14 @@ def polygons_from(rings: Sequence[np.ndarray]) -> np.ndarray:
     return repair(np.array([shapely.Polygon(ring) for ring in rings if len(ring) >= 3], dtype=object))
 
 
+def folders_between(root: Path, path: Path) -> tuple[str, ...]:
+    """Empty if the file is not below `root`, or is `root` itself."""
+    return path.parent.relative_to(root).parts if path.parent.is_relative_to(root) else ()
+
+
 def split_named_in(path: Path, root: Path) -> str | None:
     """The split that a folder between `root` and the file is named after, such as `valid` or `train2017`."""
-    names = path.parent.relative_to(root).parts if path.is_relative_to(root) else ()
+    names = folders_between(root, path)
     return next(
         (split for name in reversed(names) if (split := SPLIT_NAMES.get(re.sub(r"\d+$", "", name.lower())))), None
     )

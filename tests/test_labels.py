@@ -194,3 +194,15 @@ def test_a_malformed_geojson_feature_is_not_dropped_in_silence(tmp_path, source,
     layer = write_layer(tmp_path / "a.geojson", [ground_box(*box) for box in BOXES])
     layer.write_text(layer.read_text().replace(good, bad, 1))
     assert "bad type or coordinate" in refusal("prepare", source, *flags, f"--labels={layer}", "--labelled_area=all")
+
+
+@pytest.mark.parametrize("kind", ["mask", "layer"])
+def test_one_sheet_and_its_labels_named_as_files(tmp_path, flags, kind):
+    sheet = write_raster(tmp_path / "ortho.tif", IMAGE)
+    if kind == "mask":
+        labels = [f"--labels={write_image(tmp_path / 'truth.png', ONES)}"]
+    else:
+        layer = write_layer(tmp_path / "truth.gpkg", [ground_box(*box) for box in BOXES])
+        labels = [f"--labels={layer}", "--labelled_area=all"]
+    assert call("prepare", sheet, *flags, *labels) == 0
+    assert (tiles_of(tmp_path / "records")[0].mask == MASK).all()

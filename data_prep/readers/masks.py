@@ -10,7 +10,7 @@ import numpy as np
 from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
-from data_prep.labels import SPLIT_NAMES, LabelledImage, copies_group, split_named_in
+from data_prep.labels import SPLIT_NAMES, LabelledImage, copies_group, folders_between, split_named_in
 from data_prep.settings import PrepareSettings
 from pv_tf.errors import PvTfError, require
 from pv_tf.geo.discovery import files_below, find_rasters
@@ -105,7 +105,7 @@ def mask_for(image: Sheet, path: Path, reader: SheetReader, settings: PrepareSet
 
 def pairing_key(path: Path, root: Path) -> tuple[str, ...]:
     """What an image and its mask have in common: their place, but for the folder and suffix that tell them apart."""
-    folders = (name.lower() for name in path.parent.relative_to(root).parts)
+    folders = (name.lower() for name in folders_between(root, path))
     kept = [SPLIT_NAMES.get(name, name) for name in folders if name not in MASK_FOLDERS | IMAGE_FOLDERS]
     return (*kept, MASK_SUFFIX.sub("", path.stem))
 
@@ -125,10 +125,10 @@ def read_masks(source: str, settings: PrepareSettings) -> list[LabelledImage]:
         masks, mask_root = [file for file in files if is_mask(file, root)], root
     by_key, reader = defaultdict(list), SheetReader()
     for mask in masks:
-        by_key[pairing_key(mask, mask_root if mask.is_relative_to(mask_root) else mask.parent)].append(mask)
+        by_key[pairing_key(mask, mask_root)].append(mask)
     images = []
     for path in sorted(set(files) - set(masks)):
-        candidates = by_key[pairing_key(path, root if path.is_relative_to(root) else path.parent)]
+        candidates = masks if len(files) == 1 and mask_root.is_file() else by_key[pairing_key(path, root)]
         require(candidates, f"{path} has no mask; add one of the same name (all black for no PV), or give --labels")
         require(len(candidates) == 1, f"{path} has several masks ({', '.join(map(str, candidates))}); keep one")
         sheet = describe_sheet(str(path), settings)
