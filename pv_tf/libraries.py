@@ -93,9 +93,13 @@ def ray_session(address: str | None, extra: str) -> Iterator[ModuleType]:
     if ray.is_initialized():
         yield ray
         return
+    from unittest import mock
+
     private = {"address": "local", "include_dashboard": False, "num_cpus": cores()}
     try:
-        ray.init(**({"address": address} if address else private), logging_level=logging.ERROR, log_to_driver=False)
+        # Ray's API server probes the clouds' metadata addresses even with usage statistics off. We do not need it.
+        with mock.patch("ray._private.node.Node.start_api_server"):
+            ray.init(**({"address": address} if address else private), logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise PvTfError(
             f"Ray at {address or 'this machine'} does not answer ({one_line(error)}); check `ray status`"
