@@ -33,7 +33,7 @@ def measure(name: str, records: str, *flags: str) -> None:
     from pv_tf.training.acceleration import compiled_copy
     from pv_tf.training.augmentation import Augmenter
     from pv_tf.training.distribution import Devices
-    from pv_tf.training.run import starting_network
+    from pv_tf.training.session import starting_network
 
     plan = make_plan(parse(TrainSettings, [*flags, f"--data={records}", "--output=-", "--encoder_weights=none"])[1])
     settings, size = plan.settings, plan.crop_size

@@ -3,7 +3,8 @@
 A network takes float32 [N, S, S, bands] in 0..255 and returns a channel of logits per head, the predicting one first.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import keras
@@ -15,12 +16,30 @@ from pv_tf.models.dsfa_swin import dsfa_swin
 from pv_tf.models.effi_unet import effi_unet
 from pv_tf.models.options import NetworkOptions
 
-BUILDERS = {"effi_unet": effi_unet, "dsfa_swin": dsfa_swin, "compact": compact}
+BUILDERS = {"effi_unet": effi_unet, "dsfa_swin": dsfa_swin, "compact": compact, "compact_deep": compact}
 
 
 def build_network(options: NetworkOptions, size: int, bands: int) -> keras.Model:
     options.check_size(size)
     return BUILDERS[options.architecture](keras.Input((size, size, bands), name="image"), options)
+
+
+@contextmanager
+def dtype_policy(precision: str) -> Iterator[None]:
+    earlier = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(precision)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(earlier)
+
+
+def with_precision(network: keras.Model, options: NetworkOptions, precision: str) -> keras.Model:
+    """A copy with the same weights that computes under another Keras dtype policy."""
+    with dtype_policy(precision):
+        copy = build_network(options, *network.input_shape[2:])
+    copy.set_weights(network.get_weights())
+    return copy
 
 
 def load_network(path: Path) -> keras.Model:

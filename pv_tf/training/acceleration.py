@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from pv_tf.models.networks import build_network, rebuilt
+from pv_tf.models.networks import dtype_policy, rebuilt, with_precision
 from pv_tf.models.options import NetworkOptions
 from pv_tf.models.tensorflow_kernels import single_kernel
 from pv_tf.models.window_attention import WindowAttention
@@ -53,13 +53,15 @@ def is_wide(layer: keras.Layer) -> bool:
     return isinstance(layer, (layers.Dense, WindowAttention)) and layer.name.startswith("swin.")
 
 
-def compiled_copy(network: keras.Model, settings: TrainSettings, devices: Devices) -> keras.Model:
+def compiled_copy(
+    network: keras.Model, settings: TrainSettings, devices: Devices, teacher: keras.Model | None = None
+) -> keras.Model:
     copy = training_copy(network, part_of(settings, NetworkOptions), settings.precision, devices)
     alone = devices.replicas == 1
     adam = FusedAdam if alone and not devices.has_gpu else keras.optimizers.Adam
     with devices.strategy.scope():
         # XLA makes these networks several times slower on a CPU, and cannot hold a synchronised BatchNorm.
-        compile_network(copy, settings, not alone, alone and devices.has_gpu, adam)
+        compile_network(copy, settings, not alone, alone and devices.has_gpu, adam, teacher)
     devices.adapt(copy)
     return copy
 
@@ -77,13 +79,6 @@ def training_copy(network: keras.Model, options: NetworkOptions, precision: str,
             return type(layer).from_config(layer.get_config() | {"dtype": "mixed_bfloat16"})
         return None if devices.has_gpu else single_kernel(layer)
 
-    earlier = keras.config.dtype_policy()
-    keras.config.set_dtype_policy(precision)
-    try:
-        template = network if precision == "float32" else build_network(options, *network.input_shape[2:])
-        template.set_weights(network.get_weights())
-        with devices.strategy.scope():
-            copy = rebuilt(template, replace)
-    finally:
-        keras.config.set_dtype_policy(earlier)
-    return copy
+    template = with_precision(network, options, precision) if precision != "float32" else network
+    with dtype_policy(precision), devices.strategy.scope():
+        return rebuilt(template, replace)

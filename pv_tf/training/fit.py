@@ -15,6 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from pv_tf.training.checkpoints import RunState
+from pv_tf.training.distillation import attach_teacher, with_teacher
 from pv_tf.training.losses import loss_for
 from pv_tf.training.optimisers import make_optimiser
 from pv_tf.training.schedule import Schedule
@@ -40,8 +41,12 @@ def compile_network(
     synchronised: bool = False,
     use_xla: bool = False,
     adam: type = keras.optimizers.Adam,
+    teacher: keras.Model | None = None,
 ) -> None:
     loss = loss_for(str(settings.architecture), settings, synchronised)
+    if teacher:
+        loss = with_teacher(loss)
+        attach_teacher(network, teacher)
     network.compile(make_optimiser(network, settings, adam), loss, jit_compile=use_xla)
     network.optimizer.build(network.trainable_variables)
 
@@ -50,12 +55,12 @@ def fit(
     network: keras.Model, batches: Iterable[Any], schedule: Schedule, state: RunState, hooks: Hooks, started: float
 ) -> Ending:
     """Train a compiled network onwards from `state`. `started` is when this command began, on the monotonic clock."""
+    if state.progress >= 1:
+        return "finished"
     if state.weights:
         network.set_weights(state.weights)
         for variable, value in zip(network.optimizer.variables, state.optimizer, strict=True):
             variable.assign(value)
-    if state.progress >= 1:
-        return "finished"
     bar_format = "{desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with (
         stop_requests() as stop,

@@ -18,7 +18,7 @@ def change_look(image: np.ndarray, mask: np.ndarray, options: AugmentationOption
         if is_colour and options.colour:
             image[..., :3] = cv2.transform(image[..., :3], colour_matrix(options.colour, random))
         if options.brightness:
-            image = tone_curve(float(image.mean()), options.brightness, random)[image]
+            image = cv2.LUT(image, tone_curve(float(image.mean()), options.brightness, random)).reshape(image.shape)
     if is_colour and random.random() < options.degrade:
         image[..., :3] = degrade(np.ascontiguousarray(image[..., :3]), random)
     return image

@@ -1,39 +1,23 @@
-"""One training run on TensorFlow, from a plan to a model folder."""
+"""One training run's folder: taking it over, resuming in it and finishing it."""
 
-import dataclasses
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 
-import keras
-import numpy as np
-import tensorflow as tf
-
 from pv_tf.bundle import CARD_FILE, FLAGS_FILE, KERAS_FILE, ONNX_FILE
-from pv_tf.errors import DivergedError, PvTfError, one_line, require
+from pv_tf.errors import DivergedError, PvTfError, require
 from pv_tf.files import write_text
-from pv_tf.models.networks import build_network, load_network
-from pv_tf.models.pretrained import copy_weights, load_encoder
 from pv_tf.outputs import OutputFolder
-from pv_tf.records.pipeline import training_batches
-from pv_tf.runtimes.keras_runtime import KerasRuntime
-from pv_tf.segmenter import Segmenter
 from pv_tf.settings import as_flagfile
-from pv_tf.training.acceleration import compiled_copy
-from pv_tf.training.augmentation import Augmenter
 from pv_tf.training.checkpoints import CHECKPOINT_FILE, RunState
 from pv_tf.training.distribution import Devices
 from pv_tf.training.finishing import write_model
-from pv_tf.training.fit import Ending, Hooks, fit
 from pv_tf.training.history import CURVES_FILE, HISTORY_FILE, LOGS_FOLDER, log_to_tensorboard, write_table
-from pv_tf.training.mining import FalseAlarms
 from pv_tf.training.plan import Plan
-from pv_tf.training.schedule import Schedule
-from pv_tf.training.statistics import measure_statistics
-from pv_tf.training.validation import epoch_scores
+from pv_tf.training.session import starting_network
+from pv_tf.training.tensorflow_engine import train_network
 
 MODEL_FILES = (CARD_FILE, KERAS_FILE, ONNX_FILE, FLAGS_FILE, HISTORY_FILE, CURVES_FILE)
-STATISTICS_BATCHES = 40
 log = logging.getLogger("pv_tf")
 
 
@@ -79,16 +63,6 @@ def train(plan: Plan, started: float) -> None:
             log.info(f"The model is in {settings.output}.")
 
 
-def starting_network(plan: Plan) -> keras.Model:
-    keras.utils.set_random_seed(plan.settings.seed)
-    network = build_network(plan.network, plan.crop_size, plan.card.bands)
-    if plan.parent:
-        copy_weights(load_network(plan.parent.file(KERAS_FILE)), network)
-    elif plan.settings.encoder_weights != "none":
-        load_encoder(network, plan.network, plan.settings.encoder_weights)
-    return network
-
-
 def saver(plan: Plan) -> Callable[[RunState], None]:
     def save(state: RunState) -> None:
         state.save(plan.settings.output)
@@ -97,62 +71,3 @@ def saver(plan: Plan) -> Callable[[RunState], None]:
             log_to_tensorboard(plan.settings.output, state.history[-1])
 
     return save
-
-
-def train_network(
-    network: keras.Model,
-    plan: Plan,
-    devices: Devices,
-    state: RunState,
-    save: Callable[[RunState], None],
-    started: float,
-) -> Ending:
-    settings, size = plan.settings, plan.crop_size
-    trained = compiled_copy(network, settings, devices)
-
-    # Each worker validates on its own plain copy, so no tile is split, padded in or counted twice.
-    card = dataclasses.replace(plan.card, window_size=size, overlap=min(plan.card.overlap, size // 8))
-    validator = Segmenter(card, KerasRuntime(network))
-
-    false_alarms = FalseAlarms()
-    forward = tf.function(lambda images: network(images, training=True), autograph=False)
-
-    def make_batches(batch_size: int, worker: int) -> tf.data.Dataset:
-        seed = int(np.random.default_rng([settings.seed, state.step, worker]).integers(2**31))
-        augment = Augmenter(settings, plan.card, size, false_alarms.on)
-        return training_batches(plan.sources, settings.data_weights, augment, size, batch_size, seed)
-
-    def adopt(weights: list[np.ndarray]) -> None:
-        network.set_weights(weights)
-        if settings.averaging:
-            count = min(STATISTICS_BATCHES, plan.steps_per_epoch)
-            sample = make_batches(settings.batch_size // devices.replicas, 0).take(count)
-            measure_statistics(network, forward, (images for images, _ in sample))
-        if settings.hard_negatives:
-            false_alarms.update(state.progress, validator, plan.sources)
-
-    def validate(weights: list[np.ndarray]) -> tuple[list[np.ndarray], dict[str, float]]:
-        adopt(weights)
-        return network.get_weights(), epoch_scores(validator, plan.sources)
-
-    if plan.parent and not state.best:
-        state.best, state.best_iou = network.get_weights(), epoch_scores(validator, plan.sources)["val_iou"]
-    if settings.hard_negatives and state.weights:  # false alarms are not in the checkpoint
-        adopt(state.averaged or state.weights)
-    kind = "GPU" if devices.has_gpu else "CPU"
-    resuming = f", from step {state.step}" if state.step else ""
-    log.info(f"Training {settings.architecture} on {devices.replicas} {kind} device(s) with {size} px crops{resuming}.")
-    batches = devices.distribute(make_batches, settings.batch_size)
-    try:
-        return fit(
-            trained,
-            batches,
-            Schedule(settings, plan.steps_per_epoch),
-            state,
-            Hooks(validate, save, devices.agree),
-            started,
-        )
-    except tf.errors.ResourceExhaustedError:
-        raise PvTfError("a step does not fit in memory; lower --batch_size or --crop_size") from None
-    except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
-        raise PvTfError(f"a worker was lost ({one_line(error)}); run the same command again on all of them") from None
