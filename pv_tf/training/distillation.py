@@ -32,8 +32,8 @@ def attach_teacher(student: keras.Model, teacher: keras.Model) -> None:
     """The teacher runs inside the training step, but is no part of the student's weights."""
     mask_logit, own = keras.Model(teacher.input, teacher.get_layer(MASK_LOGIT).output), student.compute_loss
 
-    def compute_loss(x: Tensor, y: Tensor, y_pred: Tensor, **others: Any) -> Tensor:
+    def compute_loss(x: Tensor, y: Tensor, y_pred: Tensor, *others: Any, **named: Any) -> Tensor:
         taught = ops.stop_gradient(mask_logit(x, training=False))
-        return own(x, ops.concatenate([ops.cast(y, "float32"), taught], axis=-1), y_pred, **others)
+        return own(x, ops.concatenate([ops.cast(y, "float32"), taught], axis=-1), y_pred, *others, **named)
 
     student.compute_loss = compute_loss
