@@ -23,10 +23,16 @@ BUDGET = (
 )
 EFFI = ("--architecture=effi_unet", "--learning_rate=0.001")
 SWIN = (f"--flagfile={CONFIGS}/dsfa_swin_imagenet.flags",)
-COMPACT = ("--nogfm", "--noedn", "--optimizer=muon", "--learning_rate=0.002", "--weight_decay=0.04")
+COMPACT = (
+    "--architecture=compact",
+    "--nogfm",
+    "--noedn",
+    "--optimizer=muon",
+    "--learning_rate=0.002",
+    "--weight_decay=0.04",
+)
 ROWS = {
-    "compact": ("--architecture=compact", *COMPACT),
-    "compact_deep": ("--architecture=compact_deep", *COMPACT),
+    "compact": COMPACT,
     "effi_plain": (*EFFI, "--nogfm", "--noedn"),
     "effi_gfm": (*EFFI, "--noedn"),
     "effi_whole": EFFI,
@@ -36,8 +42,6 @@ ROWS = {
     "swin_par": (*SWIN, "--dwa=none", "--nomluh"),
     "swin_mluh": (*SWIN, "--dwa=none"),
     "swin_whole": SWIN,
-    "swin_one_head": (*SWIN, "--nomluh"),
-    "swin_wbce_alone": (*SWIN, "--dice_weight=0", "--lovasz_weight=0"),
 }
 SCORES = ("val_iou", "iou", "mean_image_iou", "boundary_f1", "array_f1")
 

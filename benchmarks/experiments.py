@@ -1,6 +1,6 @@
 """Short training runs that differ in one thing. Finished runs are kept, and only scored again.
 
-python -m benchmarks.experiments levers|fine_tuning|first_paper|second_paper DATA RECORDS WORK [RUN...]
+python -m benchmarks.experiments levers|fine_tuning DATA RECORDS WORK [RUN...]
 
 DATA and RECORDS hold the image and records folders of docs/model-card.md.
 """
@@ -24,11 +24,6 @@ LEVERS = {
     "gfm": ("--gfm",),
     "edn": ("--edn",),
     "muon": ("--optimizer=muon",),
-}
-FIRST_PAPER = {"plain": ("--nogfm", "--noedn"), "with_gfm": ("--noedn",), "with_gfm_edn": ()}
-SECOND_PAPER = {f"no_{part}": (f"--no{part}",) for part in ("refined_skips", "dsfa", "par", "mluh")} | {
-    "no_dwa": ("--dwa=none",),
-    "whole": (),
 }
 
 
@@ -64,18 +59,11 @@ def main(experiment: str, data: Path, records: Path, work: Path, names: list[str
             "val",
             (lever(name, records, work) for name in names or LEVERS),
         )
-    elif experiment == "fine_tuning":
+    else:
         target, split, start = britain(data, work, "21,19,60"), "test", lever("muon", records, work)
         models = iter(
             [start, train(work / "fine_tuned", f"--init_from={start}", f"--data={target}", "--max_minutes=5")]
         )
-    else:
-        runs, recipe = (
-            (FIRST_PAPER, "effi_unet") if experiment == "first_paper" else (SECOND_PAPER, "dsfa_swin_imagenet")
-        )
-        target, split = records / "california", "test"
-        flags = (f"--flagfile={CONFIGS}/{recipe}.flags", f"--data={target}", "--epochs=1", "--steps_per_epoch=200")
-        models = (train(work / name, *flags, *runs[name]) for name in names or runs)
     for model in models:
         print_row(model.name, f"{open_bundle(model).card.scores['val']['iou']:.3f}", *scores(model, target, split))
 

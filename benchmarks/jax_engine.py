@@ -18,7 +18,7 @@ from pv_tf.records.schema import read_tiles
 from pv_tf.runtimes.protocol import batches
 from pv_tf.training.augmentation import Augmenter
 from pv_tf.training.fit import compile_network
-from pv_tf.training.plan import Plan, options_of
+from pv_tf.training.plan import Plan
 
 WINDOWS_A_CALL = 64
 Pick = tuple[int, int, np.ndarray | None]  # folder, tile, and the tile's false alarms
@@ -104,16 +104,12 @@ class JaxEngine:
     def agree(self, values: Sequence[float]) -> Sequence[float]:
         return values
 
-    def compiled(self, network: keras.Model, teacher: keras.Model | None) -> keras.Model:
+    def compiled(self, network: keras.Model) -> keras.Model:
         plan = self.plan
         precision = "mixed_bfloat16" if plan.settings.precision == "auto" else plan.settings.precision
         with on_host():
             copy = with_precision(network, plan.network, precision)
-            if plan.teacher:
-                teacher = with_precision(teacher, options_of(plan.teacher), precision)
-            compile_network(copy, plan.settings, use_xla=True, teacher=teacher)
-        if teacher:
-            teacher.set_weights(teacher.get_weights())  # which moves them to the device
+            compile_network(copy, plan.settings, use_xla=True)
         return copy
 
     def batches(self, augment: Augmenter, step: int) -> Iterator[Any]:

@@ -2,8 +2,7 @@
 
 Usage: KERAS_BACKEND=jax python -m benchmarks.jax_training --workers=4 TRAIN_OPTIONS
 
-It writes the checkpoint, and enough of the model to serve as a --teacher.
-Where there is TensorFlow, `pv-tf train TRAIN_OPTIONS` then writes the rest.
+It writes the checkpoint. Where there is TensorFlow, `pv-tf train TRAIN_OPTIONS` then writes the model from it.
 """
 
 import dataclasses
@@ -15,7 +14,6 @@ from pathlib import Path
 import keras
 
 from benchmarks.jax_engine import Feeder, JaxEngine, JaxRuntime, on_host
-from pv_tf.bundle import CARD_FILE, KERAS_FILE
 from pv_tf.cli import run_command
 from pv_tf.errors import require
 from pv_tf.evaluation.tiles import evaluate_tiles
@@ -44,19 +42,15 @@ def run(settings: JaxSettings) -> None:
     with on_host():
         network = starting_network(plan)
     with feeder.pool, OutputFolder(settings.output, "train", plan.job, settings.overwrite) as output:
-        output.claim(CHECKPOINT_FILE, KERAS_FILE, CARD_FILE)
+        output.claim(CHECKPOINT_FILE)
         state = RunState.load(output.path)
         ending = train_on(JaxEngine(plan, feeder), network, plan, state, lambda now: now.save(output.path), started)
         require(ending == "finished", f"the run ended as {ending} at step {state.step}")
-        network.set_weights(state.best)
-        network.save(output.path / KERAS_FILE)
-        best = next((row for row in state.history if row["epoch"] == state.best_epoch), {"threshold": 0.5})
-        training = plan.card.training | {"steps": state.step, "best_epoch": state.best_epoch}
-        card = dataclasses.replace(plan.card, threshold=best["threshold"], training=training)
-        card.write(output.path)
     if settings.scores:
-        segmenter = Segmenter(dataclasses.replace(card, window_size=plan.crop_size), JaxRuntime(network))
-        scores = evaluate_tiles(segmenter, read_tiles(plan.sources[0], "test"), card.threshold).scores
+        network.set_weights(state.best)
+        threshold = next(row["threshold"] for row in state.history if row["epoch"] == state.best_epoch)
+        segmenter = Segmenter(dataclasses.replace(plan.card, window_size=plan.crop_size), JaxRuntime(network))
+        scores = evaluate_tiles(segmenter, read_tiles(plan.sources[0], "test"), threshold).scores
         write_json(settings.scores, scores | {"val_iou": state.best_iou, "history": state.history})
 
 

@@ -1,4 +1,4 @@
-"""A small network for CPUs: MobileNetV3-Large down to stride 16 (32 in `compact_deep`), and a light decoder.
+"""A small network for CPUs: MobileNetV3-Large down to stride 16, and a light decoder.
 
 It has no squeeze-excite, so a pixel's result depends on its surroundings and not on the whole window.
 That lets it train on small crops and map in large windows.
@@ -24,17 +24,16 @@ STAGES = (
         Block(3, 1, 184, 80, "hard_silu"),
     ),
     (Block(3, 1, 480, 112, "hard_silu"), Block(3, 1, 672, 112, "hard_silu")),
-    (Block(5, 2, 672, 160, "hard_silu"), Block(5, 1, 960, 160, "hard_silu")),
 )
-TAPPED_STAGES = (0, 1, 2, 4, 5)
-DECODER_WIDTHS = {"compact": (64, 32, 16), "compact_deep": (96, 64, 32, 16)}
+TAPPED_STAGES = (0, 1, 2, 4)
+DECODER_WIDTHS = (64, 32, 16)
 
 
-def mobilenet_v3(pixels: KerasTensor, halvings: int) -> list[KerasTensor]:
-    """Features at stride 2, and after each of so many further halvings."""
+def mobilenet_v3(pixels: KerasTensor) -> list[KerasTensor]:
+    """Features at strides 2, 4, 8 and 16."""
     features = stem(pixels, 16, "hard_silu", EPSILON)
     levels = []
-    for stage, blocks in enumerate(STAGES[: TAPPED_STAGES[halvings] + 1]):
+    for stage, blocks in enumerate(STAGES):
         for index, block in enumerate(blocks):
             features = inverted_residual(features, block, f"blocks.{stage}.{index}", EPSILON)
         if stage in TAPPED_STAGES:
@@ -47,13 +46,12 @@ def project(features: KerasTensor, width: int, name: str) -> KerasTensor:
 
 
 def compact(pixels: KerasTensor, options: NetworkOptions) -> keras.Model:
-    widths = DECODER_WIDTHS[options.architecture]
-    levels = mobilenet_v3(normalise(pixels), len(widths))
+    levels = mobilenet_v3(normalise(pixels))
     *skips, features = fuse_levels(levels) if options.gfm else levels
-    for index, width in enumerate(widths, 1):
+    for index, width in enumerate(DECODER_WIDTHS, 1):
         merged = upsample(project(features, width, f"deep{index}")) + project(skips.pop(), width, f"skip{index}")
         features = conv_bn_relu(layers.ReLU()(merged), 3, width, f"decoder{index}")
     heads = [subpixel_head(features, MASK_LOGIT)]
     if options.edn:
         heads.append(subpixel_head(features, "edge_logit"))
-    return keras.Model(pixels, stack_heads(heads), name=options.architecture)
+    return keras.Model(pixels, stack_heads(heads), name="compact")

@@ -16,7 +16,7 @@ from pv_tf.models.dsfa_swin import dsfa_swin
 from pv_tf.models.effi_unet import effi_unet
 from pv_tf.models.options import NetworkOptions
 
-BUILDERS = {"effi_unet": effi_unet, "dsfa_swin": dsfa_swin, "compact": compact, "compact_deep": compact}
+BUILDERS = {"effi_unet": effi_unet, "dsfa_swin": dsfa_swin, "compact": compact}
 
 
 def build_network(options: NetworkOptions, size: int, bands: int) -> keras.Model:

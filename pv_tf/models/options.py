@@ -6,7 +6,7 @@ from typing import Literal
 from pv_tf.errors import require
 from pv_tf.settings import option
 
-Architecture = Literal["effi_unet", "dsfa_swin", "compact", "compact_deep"]
+Architecture = Literal["effi_unet", "dsfa_swin", "compact"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,6 @@ from pv_tf.models.window_attention import WindowAttention
 CHECKPOINTS = {
     "effi_unet": "timm/tf_efficientnet_b1.ns_jft_in1k",
     "compact": "timm/mobilenetv3_large_100.ra_in1k",
-    "compact_deep": "timm/mobilenetv3_large_100.ra_in1k",
     "dsfa_swin": "microsoft/swin-tiny-patch4-window7-224",
 }
 ENCODER_LAYER = re.compile(r"conv_stem$|bn1$|blocks\.|swin\.")

@@ -53,15 +53,13 @@ def is_wide(layer: keras.Layer) -> bool:
     return isinstance(layer, (layers.Dense, WindowAttention)) and layer.name.startswith("swin.")
 
 
-def compiled_copy(
-    network: keras.Model, settings: TrainSettings, devices: Devices, teacher: keras.Model | None = None
-) -> keras.Model:
+def compiled_copy(network: keras.Model, settings: TrainSettings, devices: Devices) -> keras.Model:
     copy = training_copy(network, part_of(settings, NetworkOptions), settings.precision, devices)
     alone = devices.replicas == 1
     adam = FusedAdam if alone and not devices.has_gpu else keras.optimizers.Adam
     with devices.strategy.scope():
         # XLA makes these networks several times slower on a CPU, and cannot hold a synchronised BatchNorm.
-        compile_network(copy, settings, not alone, alone and devices.has_gpu, adam, teacher)
+        compile_network(copy, settings, not alone, alone and devices.has_gpu, adam)
     devices.adapt(copy)
     return copy
 

@@ -15,7 +15,6 @@ import numpy as np
 from tqdm import tqdm
 
 from pv_tf.training.checkpoints import RunState
-from pv_tf.training.distillation import attach_teacher, with_teacher
 from pv_tf.training.losses import loss_for
 from pv_tf.training.optimisers import make_optimiser
 from pv_tf.training.schedule import Schedule
@@ -41,12 +40,8 @@ def compile_network(
     synchronised: bool = False,
     use_xla: bool = False,
     adam: type = keras.optimizers.Adam,
-    teacher: keras.Model | None = None,
 ) -> None:
     loss = loss_for(str(settings.architecture), settings, synchronised)
-    if teacher:
-        loss = with_teacher(loss)
-        attach_teacher(network, teacher)
     network.compile(make_optimiser(network, settings, adam), loss, jit_compile=use_xla)
     network.optimizer.build(network.trainable_variables)
 

@@ -28,9 +28,9 @@ def cross_entropy(label: Tensor, logit: Tensor) -> Tensor:
 
 
 def dice(label: Tensor, probability: Tensor, valid: Tensor, squared: bool) -> Tensor:
-    sizes = ops.square(label) + ops.square(probability) if squared else label + probability
+    predicted = ops.square(probability) if squared else probability
     overlap = ops.sum(label * probability * valid, axis=1)
-    return 1 - (2 * overlap + 1) / (ops.sum(sizes * valid, axis=1) + 1)
+    return 1 - (2 * overlap + 1) / (ops.sum((label + predicted) * valid, axis=1) + 1)
 
 
 def mask_and_edge_loss(target: Tensor, logits: Tensor) -> Tensor:

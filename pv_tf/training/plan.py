@@ -5,9 +5,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from pv_tf.bundle import KERAS_FILE, Bundle, Card, open_bundle
+from pv_tf.bundle import Bundle, Card, open_bundle
 from pv_tf.errors import require
-from pv_tf.files import file_hash
 from pv_tf.models.options import NetworkOptions
 from pv_tf.records.manifest import Records, open_records
 from pv_tf.settings import part_of
@@ -26,7 +25,6 @@ class Plan:
     settings: TrainSettings
     sources: list[Records]
     parent: Bundle | None
-    teacher: Bundle | None
     card: Card  # without threshold and scores yet
     crop_size: int
     steps_per_epoch: int
@@ -40,12 +38,7 @@ class Plan:
         """What must stay the same for a run to resume. The devices and the data's place may change."""
         job = dataclasses.asdict(self.settings) | {"data": [records.identity for records in self.sources]}
         job["init_from"] = self.parent and self.parent.identity
-        job["teacher"] = self.teacher and file_hash(self.teacher.file(KERAS_FILE))
         return {key: value for key, value in job.items() if key not in ("output", "overwrite", "strategy")}
-
-
-def options_of(model: Bundle) -> NetworkOptions:
-    return NetworkOptions(**model.card.network)
 
 
 def inherited_defaults(init_from: str) -> dict[str, Any]:
@@ -87,16 +80,13 @@ def make_plan(settings: TrainSettings) -> Plan:
         epochs=None if timed else settings.epochs or USUAL_EPOCHS,
         steps_per_epoch=steps,
     )
-    teacher = open_bundle(settings.teacher) if settings.teacher else None
-    card = draft_card(settings, sources, parent, teacher)
+    card = draft_card(settings, sources, parent)
     check_recipe(settings, card)
-    if teacher:
-        check_teacher(teacher, settings, card)
     for records in sources:
         for gsd in records.manifest.gsd_range or ():
             card.zoom(gsd, records.folder)
         records.verify("train", "val")
-    return Plan(settings, sources, parent, teacher, card, crop_size, steps)
+    return Plan(settings, sources, parent, card, crop_size, steps)
 
 
 def check_data(sources: list[Records], settings: TrainSettings) -> None:
@@ -128,27 +118,9 @@ def check_recipe(settings: TrainSettings, card: Card) -> None:
     require(settings.epochs or not settings.restart_epochs, "--restart_epochs needs --epochs")
 
 
-def check_teacher(teacher: Bundle, settings: TrainSettings, card: Card) -> None:
-    theirs = teacher.card
-    require(teacher.folder.resolve() != settings.output.resolve(), "--output is the --teacher; choose another")
-    require(theirs.bands == card.bands, f"--teacher takes {theirs.bands} bands and --data has {card.bands}; match them")
-    require(
-        theirs.architecture != "dsfa_swin" or theirs.window_size == settings.crop_size,
-        f"this --teacher is tied to {theirs.window_size} px; make that the --crop_size",
-    )
-    require(
-        all(theirs.zoom(gsd, "the model to train") == 1 for gsd in card.gsd_range or ()),
-        f"--teacher knows pixels of {theirs.gsd_range} m only; keep --gsd_range within that",
-    )
-
-
-def draft_card(settings: TrainSettings, sources: list[Records], parent: Bundle | None, teacher: Bundle | None) -> Card:
+def draft_card(settings: TrainSettings, sources: list[Records], parent: Bundle | None) -> Card:
     window = settings.window_size or 0
-    own = [records.description() for records in sources]
-    inherited = [
-        *(parent.card.data if parent else ()),
-        *(data for data in (teacher.card.data if teacher else ()) if data not in own),
-    ]
+    inherited = parent.card.data if parent else []
     return Card(
         architecture=str(settings.architecture),
         network=dataclasses.asdict(part_of(settings, NetworkOptions)),
@@ -157,10 +129,9 @@ def draft_card(settings: TrainSettings, sources: list[Records], parent: Bundle |
         overlap=min(32, window // 4),
         gsd_range=list(settings.gsd_range) or None,
         threshold=0.5,
-        data=[*own, *(data | {"inherited": True} for data in inherited)],
+        data=[*(records.description() for records in sources), *(data | {"inherited": True} for data in inherited)],
         training={
             "init_from": parent and parent.identity,
-            "teacher": teacher and {"network": teacher.card.network, **teacher.card.training},
             "encoder_weights": parent.card.training["encoder_weights"] if parent else settings.encoder_weights,
             "recipe": {name: getattr(settings, name) for name in RECIPE_FIELDS},
         },

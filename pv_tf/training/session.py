@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import keras
 import numpy as np
 
-from pv_tf.bundle import KERAS_FILE, Bundle
+from pv_tf.bundle import KERAS_FILE
 from pv_tf.models.networks import build_network, load_network
 from pv_tf.models.pretrained import copy_weights, load_encoder
 from pv_tf.runtimes.protocol import Runtime
@@ -17,7 +17,7 @@ from pv_tf.training.augmentation import Augmenter
 from pv_tf.training.checkpoints import RunState
 from pv_tf.training.fit import Ending, Hooks, fit
 from pv_tf.training.mining import FalseAlarms
-from pv_tf.training.plan import Plan, options_of
+from pv_tf.training.plan import Plan
 from pv_tf.training.schedule import Schedule
 from pv_tf.training.statistics import measure_statistics
 from pv_tf.training.validation import epoch_scores
@@ -32,7 +32,7 @@ class Engine(Protocol):
     def agree(self, values: Sequence[float]) -> Sequence[float]:
         """Each value's maximum over the workers."""
 
-    def compiled(self, network: keras.Model, teacher: keras.Model | None) -> keras.Model:
+    def compiled(self, network: keras.Model) -> keras.Model:
         """The copy of the network that is trained."""
 
     def batches(self, augment: Augmenter, step: int) -> Iterable[Any]:
@@ -49,18 +49,11 @@ class Engine(Protocol):
 
 def starting_network(plan: Plan) -> keras.Model:
     keras.utils.set_random_seed(plan.settings.seed)
-    if plan.parent:
-        return network_of(plan.parent, plan)
     network = build_network(plan.network, plan.crop_size, plan.card.bands)
-    if plan.settings.encoder_weights != "none":
+    if plan.parent:
+        copy_weights(load_network(plan.parent.file(KERAS_FILE)), network)
+    elif plan.settings.encoder_weights != "none":
         load_encoder(network, plan.network, plan.settings.encoder_weights)
-    return network
-
-
-def network_of(model: Bundle, plan: Plan) -> keras.Model:
-    """A trained network at this run's crop size and bands."""
-    network = build_network(options_of(model), plan.crop_size, plan.card.bands)
-    copy_weights(load_network(model.file(KERAS_FILE)), network)
     return network
 
 
@@ -73,7 +66,7 @@ def train_on(
     started: float,
 ) -> Ending:
     settings, size = plan.settings, plan.crop_size
-    trained = engine.compiled(network, network_of(plan.teacher, plan) if plan.teacher else None)
+    trained = engine.compiled(network)
 
     # Each worker validates on its own plain copy, so no tile is split, padded in or counted twice.
     card = dataclasses.replace(plan.card, window_size=size, overlap=min(plan.card.overlap, size // 8))

@@ -41,7 +41,6 @@ class TrainSettings(LossOptions, AugmentationOptions, NetworkOptions):
     data_weights: tuple[float, ...] = option((), "How often each folder is drawn from. Else by its tiles.", above=0)
     architecture: Architecture | None = option(None, "The network. Else that of --init_from, or effi_unet.")  # type: ignore[assignment]
     init_from: str | None = option(None, "Fine-tune this model folder, or `default`. Its recipe fills in the rest.")
-    teacher: str | None = option(None, "Also learn to imitate this model folder, usually a larger network.")
     encoder_weights: str = option("imagenet", "`imagenet`, a Hugging Face name, a safetensors file, or `none`.")
     gsd_range: tuple[float, ...] = option((), "FINEST,COARSEST pixel size to train for. Else the records'.", above=0)
     window_size: int | None = option(None, "Pixels a side of the windows when mapping. Else the crop size.", most=2048)

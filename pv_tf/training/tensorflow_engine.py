@@ -10,12 +10,12 @@ import tensorflow as tf
 from pv_tf.errors import PvTfError, one_line
 from pv_tf.records.pipeline import training_batches
 from pv_tf.runtimes.keras_runtime import KerasRuntime
-from pv_tf.training.acceleration import compiled_copy, training_copy
+from pv_tf.training.acceleration import compiled_copy
 from pv_tf.training.augmentation import Augmenter
 from pv_tf.training.checkpoints import RunState
 from pv_tf.training.distribution import Devices
 from pv_tf.training.fit import Ending
-from pv_tf.training.plan import Plan, options_of
+from pv_tf.training.plan import Plan
 from pv_tf.training.session import train_on
 
 
@@ -27,11 +27,8 @@ class TensorFlowEngine:
     def agree(self, values: Sequence[float]) -> Sequence[float]:
         return self.devices.agree(values)
 
-    def compiled(self, network: keras.Model, teacher: keras.Model | None) -> keras.Model:
-        plan = self.plan
-        if plan.teacher:
-            teacher = training_copy(teacher, options_of(plan.teacher), plan.settings.precision, self.devices)
-        return compiled_copy(network, plan.settings, self.devices, teacher)
+    def compiled(self, network: keras.Model) -> keras.Model:
+        return compiled_copy(network, self.plan.settings, self.devices)
 
     def batches(self, augment: Augmenter, step: int) -> Iterable[Any]:
         return self.devices.distribute(
