@@ -117,6 +117,7 @@ def test_from_sheets_and_a_geopackage_through_fine_tuning_to_a_map(tmp_path, map
     messages, card, parent = capsys.readouterr().err, open_bundle(model).card, open_bundle("default").card
     assert "Before: validation IoU" in messages and "After: validation IoU" in messages
     assert (card.network, card.gsd_range, card.window_size) == (parent.network, parent.gsd_range, parent.window_size)
+    assert card.training["recipe"]["crop_size"] == 128 < parent.training["recipe"]["crop_size"]
     assert card.training["recipe"]["learning_rate"] < parent.training["recipe"]["learning_rate"]
     found, drawn = (
         shapely.union_all(mapped(tmp_path / "new", model=model).layer()["shape"]),

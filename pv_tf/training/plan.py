@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from pv_tf.bundle import Bundle, Card, open_bundle
+from pv_tf.bundle import DEFAULT_FOLDER, Bundle, Card, open_bundle
 from pv_tf.errors import require
 from pv_tf.models.options import NetworkOptions
 from pv_tf.records.manifest import Records, open_records
@@ -14,6 +14,7 @@ from pv_tf.training.settings import AugmentationOptions, LossOptions, TrainSetti
 
 USUAL_EPOCHS, FEWEST_TIMED_STEPS = 50, 100
 FINE_TUNING_RATE_SHARE = 0.3
+CPU_SIZED_STEP = {"batch_size": 16, "crop_size": 128}  # the default model's own steps are sized for a GPU
 RECIPE_FIELDS = (
     *(field.name for kind in (AugmentationOptions, LossOptions) for field in dataclasses.fields(kind)),
     *("batch_size", "optimizer", "learning_rate", "encoder_rate_share", "momentum", "weight_decay", "averaging"),
@@ -43,8 +44,9 @@ class Plan:
 
 def inherited_defaults(init_from: str) -> dict[str, Any]:
     """The options that fine-tuning takes from its starting model, unless they are given."""
-    card = open_bundle(init_from).card
-    recipe = dict(card.training["recipe"])
+    parent = open_bundle(init_from)
+    card = parent.card
+    recipe = card.training["recipe"] | (CPU_SIZED_STEP if parent.folder == DEFAULT_FOLDER else {})
     recipe["learning_rate"] = round(
         recipe["learning_rate"] * (1 if card.training["init_from"] else FINE_TUNING_RATE_SHARE), 10
     )
