@@ -27,7 +27,8 @@ class Resize(layers.UpSampling2D):
         size = (inputs.shape[1] * self.size[0], inputs.shape[2] * self.size[1])
         if self.interpolation == "nearest":
             return tf.compat.v1.image.resize_nearest_neighbor(inputs, size)
-        return tf.cast(tf.image.resize(inputs, size), inputs.dtype)
+        # XLA cannot compile this kernel's gradient for half-precision inputs.
+        return tf.cast(tf.image.resize(tf.cast(inputs, tf.float32), size), inputs.dtype)
 
 
 STAND_INS: dict[type, type[keras.Layer]] = {

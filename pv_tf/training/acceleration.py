@@ -75,7 +75,8 @@ def training_copy(network: keras.Model, options: NetworkOptions, precision: str,
             return type(layer).from_config(layer.get_config() | {"synchronized": True})
         if partly_bfloat16 and is_wide(layer):
             return type(layer).from_config(layer.get_config() | {"dtype": "mixed_bfloat16"})
-        return None if devices.has_gpu else single_kernel(layer)
+        interpolates = getattr(layer, "interpolation", None) == "bilinear"
+        return single_kernel(layer) if interpolates or not devices.has_gpu else None
 
     template = with_precision(network, options, precision) if precision != "float32" else network
     with dtype_policy(precision), devices.strategy.scope():

@@ -18,9 +18,11 @@ def make_optimiser(network: keras.Model, settings: TrainSettings, adam: type) ->
     class Optimiser(kind):
         def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
             share = shares[self._get_variable_index(variable)]
-            super().update_step(gradient, variable, learning_rate if share == 1 else learning_rate * share)
+            rate = learning_rate if share == 1 else learning_rate * share
+            # Keras's own decay would shrink the encoder at the full rate, even a frozen one.
+            if settings.weight_decay and len(variable.shape) > 1:
+                self.assign_sub(variable, variable * (settings.weight_decay * rate))
+            super().update_step(gradient, variable, rate)
 
     momentum = {"momentum": settings.momentum} if settings.optimizer == "sgd" else {}
-    optimiser = Optimiser(settings.learning_rate, weight_decay=settings.weight_decay or None, **momentum)
-    optimiser.exclude_from_weight_decay([weight for weight in network.trainable_weights if len(weight.shape) < 2])
-    return optimiser
+    return Optimiser(settings.learning_rate, **momentum)
