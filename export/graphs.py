@@ -7,9 +7,9 @@ from typing import Any, Literal
 import onnx
 from google.protobuf.message import DecodeError
 
-from export.checking import check_agreement, drawn_windows, real_windows
+from export.checking import DRAWN_WINDOWS, check_agreement, drawn_windows, real_windows
 from pv_tf.bundle import ONNX_FILE, Bundle
-from pv_tf.conversion.half_precision import to_float16
+from pv_tf.conversion.half_precision import refuse_overflow, to_float16
 from pv_tf.conversion.int8 import probabilities, to_int8
 from pv_tf.errors import PvTfError, require
 from pv_tf.records.manifest import open_records
@@ -63,6 +63,7 @@ def checked_graph(bundle: Bundle, options: GraphOptions) -> onnx.ModelProto:
         graph, windows = to_int8(source, windows[held_out:]), windows[:held_out]
     elif changes:
         graph = to_float16(source)
+        refuse_overflow(graph, windows[:DRAWN_WINDOWS])
     onnx.checker.check_model(graph, full_check=True)
     check_agreement(
         f"{precision} graph", probabilities(graph, windows), probabilities(source, windows), card, precision

@@ -12,6 +12,7 @@ import pv_tf
 from pv_tf.bundle import open_bundle
 from pv_tf.conversion.int8 import disagreement, probabilities
 from pv_tf.scenes import draw_scene
+from tests.drawing import write_blue_model
 from tests.helpers import ROOT, call, run
 from tests.tensorrt_rules import check_graph
 
@@ -114,3 +115,13 @@ def test_a_plain_export_is_a_model_folder(tmp_path):
     assert call("export onnx", f"--output={tmp_path}") == 0
     assert dataclasses.asdict(open_bundle(tmp_path).card) == dataclasses.asdict(open_bundle("default").card)
     assert open_bundle(tmp_path).identity == open_bundle("default").identity
+
+
+def test_a_graph_that_would_overflow_on_a_gpu_is_refused(tmp_path, refusal):
+    model = write_blue_model(tmp_path / "model")
+    graph = onnx.load(model / "model.onnx")
+    weights = graph.graph.initializer[0]
+    weights.raw_data = (1e5 * onnx.numpy_helper.to_array(weights)).tobytes()
+    onnx.save(graph, model / "model.onnx")
+    flags = (f"--model={model}", "--precision=fp16", f"--output={tmp_path / 'edge'}")
+    assert "logit overflows in float16" in refusal("export onnx", *flags)

@@ -6,6 +6,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from pv_tf.conversion.int8 import inner_values
+from pv_tf.errors import require
+
 FULL_PRECISION_NAMES = re.compile(r"norm|_dct")
 FULL_PRECISION_OPS = {"ReduceMean", "ReduceSum", "GlobalAveragePool", "Softmax", "Sqrt", "Reciprocal", "Pow", "Cast"}
 SUFFIXES = {TensorProto.FLOAT: "fp32", TensorProto.FLOAT16: "fp16"}
@@ -46,3 +49,12 @@ def to_float16(source: onnx.ModelProto) -> onnx.ModelProto:
     kept = [tensor for name, tensor in constants.items() if name in used]
     graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
     return model
+
+
+def refuse_overflow(model: onnx.ModelProto, windows: np.ndarray) -> None:
+    """On a CPU, ONNX Runtime computes float16 layers in float32, so its result hides what would overflow on a GPU."""
+    tensors = onnx.shape_inference.infer_shapes(model).graph.value_info
+    names = [tensor.name for tensor in tensors if tensor.type.tensor_type.elem_type == TensorProto.FLOAT16]
+    for found in inner_values(model, names, windows):
+        for name, values in found.items():
+            require(np.isfinite(values).all(), f"{name} overflows in float16; export with another --precision")

@@ -1,7 +1,7 @@
 """int8 as TensorRT wants it: signed, symmetric Q/DQ pairs, per tensor for activations and per channel for weights."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -59,15 +59,21 @@ def probabilities(model: onnx.ModelProto, windows: np.ndarray) -> np.ndarray:
     return np.concatenate([outputs[0] for outputs in run_graph(model, windows)])
 
 
-def activation_scales(model: onnx.ModelProto, tensors: Collection[str], windows: np.ndarray) -> dict[str, float]:
-    """Of the windows' higher peaks, a tensor's range is the one that loses least to rounding and clipping."""
-    probe, names, random = onnx.ModelProto(), sorted(tensors), np.random.default_rng(0)
+def inner_values(model: onnx.ModelProto, names: Sequence[str], windows: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
+    """For each window, what the named tensors inside the graph hold."""
+    probe = onnx.ModelProto()
     probe.CopyFrom(model)
     probe.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
+    return (dict(zip(names, outputs, strict=True)) for _, *outputs in run_graph(probe, windows))
+
+
+def activation_scales(model: onnx.ModelProto, tensors: Collection[str], windows: np.ndarray) -> dict[str, float]:
+    """Of the windows' higher peaks, a tensor's range is the one that loses least to rounding and clipping."""
+    names, random = sorted(tensors), np.random.default_rng(0)
     samples: dict[str, list[np.ndarray]] = {name: [] for name in names}
     peaks: dict[str, list[float]] = {name: [] for name in names}
-    for _, *outputs in run_graph(probe, windows):
-        for name, values in zip(names, outputs, strict=True):
+    for found in inner_values(model, names, windows):
+        for name, values in found.items():
             samples[name].append(np.abs(random.choice(values.ravel(), SAMPLED_VALUES)))
             peaks[name].append(max(float(np.abs(values).max()), 1e-6))
     scales = {}
