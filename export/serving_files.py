@@ -5,18 +5,15 @@ import numpy as np
 
 from pv_tf.bundle import Card
 from pv_tf.records.tfrecord import framed
-from pv_tf.runtimes.protocol import batch_size_for
+from pv_tf.runtimes.protocol import LARGEST_BATCH, batch_size_for
 from pv_tf.runtimes.serving_messages import MESSAGES, MODEL_NAME, predict_request
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 MOUNT = f"/models/{MODEL_NAME}"
 IMAGE = "tensorflow/serving:2.21.0"
-
-
-def batch_sizes(card: Card) -> list[int]:
-    """Ascending, and ending at the largest, as the server requires."""
-    usual = batch_size_for(card.window_size)
-    return sorted({1, max(usual // 2, 1), usual, 2 * usual})
+# The same for every model: the server reads them once, for all versions, and refuses a request or a warm-up that is
+# larger than the last. It pads a batch to the next size, so each size that our client sends is among them.
+BATCH_SIZES = (*range(1, LARGEST_BATCH), *range(LARGEST_BATCH, 2 * LARGEST_BATCH + 1, 4))
 
 
 def as_png(image: np.ndarray) -> np.ndarray:
@@ -25,17 +22,15 @@ def as_png(image: np.ndarray) -> np.ndarray:
 
 
 def warmup_requests(card: Card, window: np.ndarray) -> bytes:
-    requests = [
-        predict_request(MODEL_NAME, "serving_default", "image", np.stack([window] * size)) for size in batch_sizes(card)
-    ]
+    sizes = sorted({1, batch_size_for(card.window_size)})
+    requests = [predict_request(MODEL_NAME, "serving_default", "image", np.stack([window] * size)) for size in sizes]
     if card.bands == 3:
         requests.append(predict_request(MODEL_NAME, "encoded", "image_bytes", as_png(window)))
     logs = (MESSAGES["PredictionLog"](predict_log=MESSAGES["PredictLog"](request=request)) for request in requests)
     return b"".join(framed(log.SerializeToString()) for log in logs)
 
 
-def configuration_files(card: Card) -> dict[str, str]:
-    sizes = batch_sizes(card)
+def configuration_files() -> dict[str, str]:
     return {
         "models.config": f"""\
 model_config_list {{
@@ -43,12 +38,12 @@ model_config_list {{
 }}
 """,
         "batching.config": f"""\
-max_batch_size {{ value: {sizes[-1]} }}
+max_batch_size {{ value: {BATCH_SIZES[-1]} }}
 batch_timeout_micros {{ value: 2000 }}
 max_enqueued_batches {{ value: 64 }}
 num_batch_threads {{ value: 2 }}
 """
-        + "".join(f"allowed_batch_sizes: {size}\n" for size in sizes),
+        + "".join(f"allowed_batch_sizes: {size}\n" for size in BATCH_SIZES),
         "compose.yaml": f"""\
 services:
   {MODEL_NAME}:

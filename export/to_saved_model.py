@@ -40,7 +40,7 @@ def export_saved_model(settings: SavedModelSettings) -> None:
     """A folder gathers versions, so --overwrite replaces only the one that is named."""
     bundle, version = open_bundle(settings.model), str(settings.version)
     bundle.file(KERAS_FILE)
-    configuration, content = configuration_files(bundle.card), [bundle.identity, bundle.card.threshold]
+    configuration, content = configuration_files(), [bundle.identity, bundle.card.threshold]
     with OutputFolder(settings.output, "export saved_model", {}, overwrite=False) as output:
         if (output.path / version).exists() and version in output.state and not settings.overwrite:
             if output.state[version] != content:

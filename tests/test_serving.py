@@ -5,6 +5,7 @@ With PV_TF_TEST_SERVER=HOST:PORT, the mapping test also runs against a real TF S
 
 import dataclasses
 import os
+import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,9 @@ import pytest
 import yaml
 
 import pv_tf
+from export.serving_files import warmup_requests
 from pv_tf.bundle import DEFAULT_FOLDER, open_bundle
+from pv_tf.runtimes.protocol import batch_size_for
 from pv_tf.scenes import draw_scene
 from tests.drawing import write_raster
 from tests.helpers import call, free_port
@@ -118,6 +121,28 @@ def test_another_model_is_refused_at_the_start_and_after_a_restart(server, sheet
     server.restart_at, server.identity_after_restart = 1, b"another"
     with pytest.raises(pv_tf.PvTfError, match="serves another model"):
         mapped(sheet, model="default", runtime="serving", server=server.address)
+
+
+def test_a_proxy_in_the_environment_is_not_used(server, monkeypatch):
+    for name in ("no_grpc_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{free_port()}")
+    assert pv_tf.load_model(runtime="serving", server=server.address).runtime.description.endswith("version 3")
+
+
+@pytest.mark.parametrize("size", [64, 320, 512, 1024, 4096])
+def test_a_running_server_can_warm_up_a_version_of_any_window_size(exported, tmp_path, tensorflow, size):
+    from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+    allowed = list(map(int, re.findall(r"allowed_batch_sizes: (\d+)", (exported / "batching.config").read_text())))
+    card = dataclasses.replace(open_bundle("default").card, window_size=size)
+    (tmp_path / "warmup").write_bytes(warmup_requests(card, np.zeros((1, 1, 3), np.uint8)))
+    sizes = {
+        tensor.tensor_shape.dim[0].size
+        for record in tensorflow.data.TFRecordDataset(str(tmp_path / "warmup"))
+        for tensor in PredictionLog.FromString(record.numpy()).predict_log.request.inputs.values()
+    }
+    assert batch_size_for(size) in sizes and sizes <= set(allowed) and allowed == sorted(set(allowed))
 
 
 def test_retries_are_bounded():

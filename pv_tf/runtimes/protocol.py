@@ -6,6 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
+LARGEST_BATCH = 16
+
 
 class Runtime(Protocol):
     description: str
@@ -25,4 +27,4 @@ def batches(windows: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
 
 def batch_size_for(window_size: int) -> int:
     """About a million pixels: enough to fill a GPU, and small enough for a Jetson or a gRPC message."""
-    return max(1, min(16, (1 << 20) // window_size**2))
+    return max(1, min(LARGEST_BATCH, (1 << 20) // window_size**2))

@@ -17,7 +17,7 @@ IN_FLIGHT, DEADLINE_SECONDS = 4, 120
 RETRY_WAITS = (0.5, 1, 2, 4, 8, 15, 30)  # a minute in all, which outlasts a restart
 FIRST_CONTACT_WAITS = RETRY_WAITS[:2]
 Status = grpc.StatusCode
-# A restarted server answers NOT_FOUND until it has loaded the model, and UNAVAILABLE while its queue is full.
+# A server is UNAVAILABLE while it starts or its queue is full, and a version that it has replaced is NOT_FOUND.
 TRANSIENT = {
     Status.UNAVAILABLE,
     Status.DEADLINE_EXCEEDED,
@@ -28,6 +28,7 @@ TRANSIENT = {
 CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", 256 << 20),  # the default of 4 MiB is less than one batch
     ("grpc.max_reconnect_backoff_ms", 2000),
+    ("grpc.enable_http_proxy", 0),  # or the imagery, unencrypted, goes to any proxy in the environment
     ("grpc.service_config_disable_resolution", 1),
 )
 
