@@ -18,7 +18,7 @@ class FakeGpu:
         self.ok = (self.cudaError_t.cudaSuccess,)
         self.cudaMallocHost, self.cudaFreeHost = self.cudaMalloc, self.cudaFree
         self.cudaStreamDestroy = self.cudaEventDestroy = lambda _: self.ok
-        self.cudaGetDevice = self.cudaStreamCreate = lambda: (*self.ok, 0)
+        self.cudaGetDevice, self.cudaStreamCreate = lambda: (*self.ok, 0), self.cudaEventCreate
         self.cudaGetDeviceProperties = lambda _: (*self.ok, Namespace(name=self.name, major=8, minor=7))
 
     def modules(self):
@@ -48,25 +48,31 @@ class FakeGpu:
     def deserialize(self, engine):
         if not engine.startswith(self.name):
             return None
-        session, bound = open_session(engine.removeprefix(self.name)), {}
+        session = open_session(engine.removeprefix(self.name))
+        return Namespace(create_execution_context=lambda: self.context(session))
+
+    def context(self, session):
+        bound, unfinished = {}, []
 
         def floats(address, shape):
             return np.frombuffer(self.memory[address], np.float32, math.prod(shape)).reshape(shape)
 
-        def execute(_):
+        def execute(stream):
+            assert set(unfinished) <= {stream}, "one context on two streams at once"
+            unfinished.append(stream)
             image, probability = (
                 floats(bound["image"], bound["shape"]),
                 floats(bound["probability"], (*bound["shape"][:3], 1)),
             )
             self.queue.append(lambda: np.copyto(probability, session.run(None, {"image": image})[0]))
+            self.queue.append(unfinished.pop)
             return True
 
-        context = Namespace(
+        return Namespace(
             set_input_shape=lambda _, shape: bound.update(shape=shape) or True,
             set_tensor_address=bound.__setitem__,
             execute_async_v3=execute,
         )
-        return Namespace(create_execution_context=lambda: context)
 
     def cudaMalloc(self, size):
         block = ctypes.create_string_buffer(size)

@@ -2,6 +2,7 @@
 
 import sys
 from importlib.util import find_spec
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -55,6 +56,19 @@ def test_auto_falls_back_to_the_cpu(gpu, blue_model, monkeypatch):
     assert pv_tf.load_model(blue_model).runtime.description.startswith("OpenVINO")
     with pytest.raises(pv_tf.PvTfError, match="too old"):
         pv_tf.load_model(blue_model, "tensorrt")
+
+
+def test_a_tensorrt_for_another_cuda_is_named_as_the_cause(gpu, blue_model, monkeypatch):
+    monkeypatch.setattr(sys.modules["tensorrt"], "Runtime", Mock(side_effect=TypeError("returned nullptr")))
+    assert pv_tf.load_model(blue_model).runtime.description.startswith("OpenVINO")
+    with pytest.raises(pv_tf.PvTfError, match="cannot start CUDA"):
+        pv_tf.load_model(blue_model, "tensorrt")
+
+
+def test_runs_that_overlap_do_not_share_a_context(gpu, blue_model):
+    runtime, masks = pv_tf.load_model(blue_model).runtime, (MASK[:128, :128], ~MASK[:128, :128])
+    for results in zip(*(runtime.run([painted(mask)] * 20) for mask in masks), strict=True):
+        assert np.array_equal(np.array(results) > 0.5, masks)
 
 
 @pytest.mark.parametrize("kind", ["stand_in", "real_tensorrt"])

@@ -29,6 +29,17 @@ def start_tensorrt() -> tuple[Any, Any]:
     return tensorrt, tensorrt.Logger(tensorrt.Logger.ERROR)
 
 
+def create(kind: str) -> Any:
+    """A Builder or a Runtime."""
+    tensorrt, logger = start_tensorrt()
+    try:
+        return getattr(tensorrt, kind)(logger)
+    except TypeError:  # how the bindings report that CUDA did not start
+        raise PvTfError(
+            f"TensorRT {tensorrt.__version__} cannot start CUDA; install its build for the CUDA of your NVIDIA driver"
+        ) from None
+
+
 def input_shape(bundle: Bundle) -> tuple[int, int, int, int]:
     size = bundle.card.window_size
     return batch_size_for(size), size, size, bundle.card.bands
@@ -36,7 +47,7 @@ def input_shape(bundle: Bundle) -> tuple[int, int, int, int]:
 
 def build_engine(bundle: Bundle) -> bytes:
     tensorrt, logger = start_tensorrt()
-    builder = tensorrt.Builder(logger)
+    builder = create("Builder")
     network = builder.create_network(1 << int(tensorrt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = tensorrt.OnnxParser(network, logger)
     if not parser.parse(bundle.file(ONNX_FILE).read_bytes()):
@@ -59,8 +70,7 @@ def cached_engine_path(bundle: Bundle, device: str) -> Path:
 
 def load_engine(bundle: Bundle, device: str) -> tuple[Any, Any]:
     """The engine for this graph, GPU and version, built if need be; and its runtime, which must outlive it."""
-    tensorrt, logger = start_tensorrt()
-    runtime, path = tensorrt.Runtime(logger), cached_engine_path(bundle, device)
+    runtime, path = create("Runtime"), cached_engine_path(bundle, device)
     engine = runtime.deserialize_cuda_engine(path.read_bytes()) if path.exists() else None
     if engine is None:
         log.info(f"Building a TensorRT engine for {device}. This is done once, and can take minutes.")
