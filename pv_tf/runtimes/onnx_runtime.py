@@ -1,6 +1,8 @@
 """ONNX Runtime: on CUDA if its GPU build is installed and works, else on the CPU."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,12 @@ def open_session(graph: bytes, providers: tuple[str, ...] = (CPU,), threads: int
     # Without this, int8 graphs are rewritten to kernels that overflow on older processors.
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     usable = [provider for provider in providers if provider in onnxruntime.get_available_providers()]
-    return onnxruntime.InferenceSession(graph, options, providers=usable)
+    with redirect_stdout(sys.stderr):  # where it reports a GPU that does not start; stdout is for results
+        if CUDA in usable and hasattr(onnxruntime, "preload_dlls"):  # since 1.21
+            onnxruntime.preload_dlls()  # it does not otherwise look for CUDA and cuDNN among pip's packages
+        session = onnxruntime.InferenceSession(graph, options, providers=usable)
+    session.disable_fallback()  # or a GPU that fails hands the job to the CPU, under the GPU's name
+    return session
 
 
 class OnnxRuntime:
@@ -39,4 +46,8 @@ class OnnxRuntime:
 
     def run(self, windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         for batch in batches(windows, self._batch_size):
-            yield from self._session.run(None, {self._input.name: batch.astype(np.float32)})[0][..., 0]
+            try:
+                probabilities = self._session.run(None, {self._input.name: batch.astype(np.float32)})[0]
+            except Exception as error:
+                raise PvTfError(f"{self.description} failed ({one_line(error)}); choose another --runtime") from None
+            yield from probabilities[..., 0]

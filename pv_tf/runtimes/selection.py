@@ -14,6 +14,7 @@ from pv_tf.runtimes.protocol import Runtime
 from pv_tf.segmenter import Segmenter
 from pv_tf.settings import option
 
+NOT_IN_EDGE_INSTALL = {"openvino": ("openvino", "openvino"), "serving": ("grpc", "grpcio")}  # module and package
 log = logging.getLogger("pv_tf")
 
 
@@ -46,6 +47,9 @@ def installed_gpu_runtimes() -> Iterator[str]:
 
 
 def open_runtime(name: str, bundle: Bundle, options: RuntimeOptions, threads: int | None) -> Runtime:
+    if name in NOT_IN_EDGE_INSTALL:
+        module, package = NOT_IN_EDGE_INSTALL[name]
+        require(find_spec(module), f"--runtime={name} needs {package}; run: pip install {package}")
     if name == "openvino":
         from pv_tf.runtimes.openvino_runtime import OpenVinoRuntime
 
