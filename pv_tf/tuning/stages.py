@@ -12,9 +12,11 @@ from ray.tune.search.optuna import OptunaSearch
 from pv_tf.errors import PvTfError, one_line
 from pv_tf.outputs import OutputFolder
 from pv_tf.training.settings import TrainSettings
+from pv_tf.tuning.placement import placement
 from pv_tf.tuning.settings import LOGARITHMIC, TuneSettings, search_space, starting_point
 from pv_tf.tuning.trial import Trial, best_of, of_stage, run_trial
 
+RETRIES = 2  # Ray Tune makes none by default, not even for a trial whose node is lost
 log = logging.getLogger("pv_tf")
 
 
@@ -35,8 +37,12 @@ class Recorder(tune.Callback):
         self.output.save()
         log.info(f"Trial {len(finished)} ({self.stage}): validation IoU {iou:.4f} in {epochs} epochs")
 
+    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
+        log.info("A trial failed or lost its node, and starts again.")
+
 
 def run_stages(settings: TuneSettings, recipe: TrainSettings, output: OutputFolder) -> None:
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # it prints several tracebacks for each failure
     trials: list[Trial] = output.state["trials"]
     tried = {trial["parameters"]["batch_size"] for trial in of_stage(trials, "grid")}
     if sizes := sorted(set(settings.batch_sizes) - tried):
@@ -62,16 +68,21 @@ def run_stages(settings: TuneSettings, recipe: TrainSettings, output: OutputFold
 def run_stage(
     recorder: Recorder, count: int, settings: TuneSettings, recipe: TrainSettings, space: dict[str, Any], **search: Any
 ) -> None:
-    available, trials = ray.cluster_resources(), recorder.output.state["trials"]
-    cpus, expected = min(settings.cpus_per_trial, int(available.get("CPU", 1))), len(trials) + count
-    needs = {"CPU": cpus, "GPU": int("GPU" in available)}
-    at_once = int(min(available.get(kind, 1) // amount for kind, amount in needs.items() if amount))
+    trials = recorder.output.state["trials"]
+    expected = len(trials) + count
+    needs, at_once = placement([node["Resources"] for node in ray.nodes() if node["Alive"]], settings.cpus_per_trial)
     with tempfile.TemporaryDirectory(dir=recipe.data[0].parent) as storage:  # on shared storage, as Ray Tune needs
         results = tune.Tuner(
             tune.with_resources(tune.with_parameters(run_trial, settings=recipe), needs),
             param_space=space,
             tune_config=tune.TuneConfig(metric="val_iou", mode="max", max_concurrent_trials=at_once, **search),
-            run_config=tune.RunConfig(name=recorder.stage, storage_path=storage, callbacks=[recorder], verbose=0),
+            run_config=tune.RunConfig(
+                name=recorder.stage,
+                storage_path=storage,
+                callbacks=[recorder],
+                verbose=0,
+                failure_config=tune.FailureConfig(max_failures=RETRIES),
+            ),
         ).fit()
         if results.errors:
             cause = one_line(getattr(results.errors[0], "cause", results.errors[0]))

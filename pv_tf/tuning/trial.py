@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
+from pv_tf.errors import require
 from pv_tf.libraries import import_ray, start_tensorflow
 from pv_tf.training.plan import make_plan
 from pv_tf.training.settings import TrainSettings
@@ -26,6 +27,8 @@ def best_of(trials: Sequence[Trial]) -> Trial:
 
 
 def run_trial(parameters: dict[str, Any], settings: TrainSettings) -> None:
+    sample = settings.data[0].parent
+    require(sample.exists(), f"a node cannot see {sample.parent}; put --output on shared storage")
     started, tune = time.monotonic(), import_ray("tune").tune
     plan = make_plan(with_parameters(settings, parameters))
     start_tensorflow()
