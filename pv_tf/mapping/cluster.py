@@ -16,12 +16,18 @@ from pv_tf.mapping.inference import Report, Task, predict_blocks
 from pv_tf.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.segmenter import Segmenter
 
-BLOCKS_PER_CALL, RETRIES = 2, 5
+# Ray starts a new process for each call that takes a GPU, so those calls are longer.
+BLOCKS_PER_CALL, RETRIES = {"CPU": 2, "GPU": 32}, 5
+# Ray leaves every GPU visible to a call that asked for none, and a process per CPU would crowd onto the first.
+CALL_OPTIONS: dict[str, Any] = {
+    "CPU": {"runtime_env": {"env_vars": {"CUDA_VISIBLE_DEVICES": ""}}},
+    "GPU": {"num_gpus": 1},
+}
 
 
 @dataclass(frozen=True)
 class Worker:
-    """What a node needs to know. Each of its CPUs runs one of these."""
+    """What a node needs to know. Each of its CPUs, or of its GPUs for TensorRT, runs one of these."""
 
     model: str
     identity: str
@@ -55,11 +61,18 @@ def predict_on_cluster(
 ) -> None:
     """Ray runs a lost worker's blocks again elsewhere. That is safe, since a block appears by rename."""
     with ray_session(address, "cluster") as ray:
-        call = ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD")(run_on_node)
+        device = "GPU" if worker.options.runtime == "tensorrt" else "CPU"
+        require(
+            device == "CPU" or "GPU" in ray.cluster_resources(),
+            f"--runtime=tensorrt needs a GPU, and Ray at {address} has none; check `ray status`",
+        )
+        call = ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD", **CALL_OPTIONS[device])(
+            run_on_node
+        )
         remaining, running = iter(tasks), list[Any]()
         while True:
-            room = 2 * max(int(ray.cluster_resources().get("CPU", 1)), 1)
-            while len(running) < room and (chunk := list(islice(remaining, BLOCKS_PER_CALL))):
+            room = 2 * max(int(ray.cluster_resources().get(device, 1)), 1)
+            while len(running) < room and (chunk := list(islice(remaining, BLOCKS_PER_CALL[device]))):
                 running.append(call.remote(worker, value_ranges, chunk))
             if not running:
                 return
