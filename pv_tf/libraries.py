@@ -77,6 +77,8 @@ def import_huggingface_hub() -> ModuleType:
 def import_ray(extra: str) -> ModuleType:
     """`extra` is `cluster`, or `tune` for Ray with Tune."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Under `uv run`, Ray would upload the working directory, and have each worker install its packages again.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     os.environ.setdefault("RAY_AIR_NEW_OUTPUT", "0")
     if extra == "tune":
         import_extra("ray.tune", extra)
@@ -86,9 +88,13 @@ def import_ray(extra: str) -> ModuleType:
 @contextmanager
 def ray_session(address: str | None, extra: str) -> Iterator[ModuleType]:
     """Join a cluster, or start a private one on loopback. A session that the caller already has is used as it is."""
-    if address is None:
-        # Despite its name, this keeps Ray on 127.0.0.1 on every system. It is read on import.
+    if address in (None, "local") or str(address).startswith(("127.0.0.1:", "localhost:", "[::1]:")):
+        # Despite its name, this keeps Ray on 127.0.0.1 on every system, where it would look for its route to 8.8.8.8
+        # and take that interface instead. It is read on import.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    if address:
+        # One attempt to join takes 40 seconds, and Ray makes twenty. This too is read on import.
+        os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
     ray = import_ray(extra)
     if ray.is_initialized():
         yield ray
@@ -101,9 +107,8 @@ def ray_session(address: str | None, extra: str) -> Iterator[ModuleType]:
         with mock.patch("ray._private.node.Node.start_api_server"):
             ray.init(**({"address": address} if address else private), logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
-        raise PvTfError(
-            f"Ray at {address or 'this machine'} does not answer ({one_line(error)}); check `ray status`"
-        ) from None
+        failure = f"cannot join Ray at {address}" if address else "Ray cannot start on this machine"
+        raise PvTfError(f"{failure} ({one_line(error)}); check `ray status`") from None
     try:
         with redirect_stdout(sys.stderr):  # where Ray prints its news
             yield ray
