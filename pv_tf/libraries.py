@@ -108,7 +108,8 @@ def ray_session(address: str | None, extra: str) -> Iterator[ModuleType]:
             ray.init(**({"address": address} if address else private), logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, RuntimeError) as error:
         failure = f"cannot join Ray at {address}" if address else "Ray cannot start on this machine"
-        raise PvTfError(f"{failure} ({one_line(error)}); check `ray status`") from None
+        reason = one_line(error).partition(" Last connection error")[0]  # what follows is a traceback
+        raise PvTfError(f"{failure} ({reason}); check `ray status`") from None
     try:
         with redirect_stdout(sys.stderr):  # where Ray prints its news
             yield ray

@@ -50,7 +50,7 @@ def test_a_cluster_that_is_not_there_is_tried_once(tmp_path, offline, blue_model
     quick = ("RAY_AUTH_MODE=disabled", "RAY_py_gcs_connect_timeout_s=1", "RAY_gcs_rpc_server_connect_timeout_s=1")
     flags = (f"--model={blue_model}", f"--output={tmp_path / 'map'}", "--cluster=localhost:6379")
     errors = run(*offline, "env", *quick, *PV_TF, "predict", write_sheets(tmp_path / "in"), *flags, status=2).stderr
-    assert "error: cannot join Ray at localhost:6379" in errors
+    assert "error: cannot join Ray at localhost:6379" in errors and "Traceback" not in errors
     assert errors.count("Failed to get cluster ID") == 1 and "8.8.8.8" not in errors
 
 
