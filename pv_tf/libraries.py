@@ -62,6 +62,19 @@ def import_pyogrio_without_dataframes() -> None:
             del sys.modules[name]
 
 
+def import_gdal() -> None:
+    """TensorFlow exports its own SQLite and TLS, which a GDAL that loads later would use in place of its own."""
+    flags = sys.getdlopenflags() if hasattr(os, "RTLD_DEEPBIND") and "tensorflow" in sys.modules else None
+    if flags is not None:
+        sys.setdlopenflags(flags | os.RTLD_DEEPBIND)
+    try:
+        for name in ("rasterio", "pyproj", "pyogrio"):
+            importlib.import_module(name)
+    finally:
+        if flags is not None:
+            sys.setdlopenflags(flags)
+
+
 def import_onnxruntime() -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     return importlib.import_module("onnxruntime")
