@@ -35,12 +35,18 @@ def held_back_stderr() -> Iterator[None]:
 def start_tensorflow() -> None:
     """Call before importing any module that imports TensorFlow or Keras."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     require(find_spec("tensorflow"), "this needs TensorFlow, which an edge install lacks; use a full install of pv-tf")
+    ours = "keras" not in sys.modules
+    if ours:  # the environment and ~/.keras/keras.json may be set for other projects
+        os.environ["KERAS_BACKEND"] = "tensorflow"
     with held_back_stderr():
         importlib.import_module("tensorflow").config.list_physical_devices()
+        keras = importlib.import_module("keras")
+    if ours:
+        keras.config.set_image_data_format("channels_last")
+        keras.config.set_floatx("float32")
     for name in ("tensorflow", "absl", "tf2onnx"):
         logging.getLogger(name).setLevel(logging.ERROR)
 

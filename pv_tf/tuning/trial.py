@@ -34,7 +34,8 @@ def run_trial(parameters: dict[str, Any], settings: TrainSettings) -> None:
     start_tensorflow()
     from pv_tf.training.checkpoints import RunState
     from pv_tf.training.distribution import Devices
-    from pv_tf.training.run import starting_network, train_network
+    from pv_tf.training.session import starting_network
+    from pv_tf.training.tensorflow_engine import train_network
 
     def report(state: RunState) -> None:
         if state.history and state.history[-1]["step"] == state.step:

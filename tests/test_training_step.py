@@ -1,0 +1,101 @@
+"""The parts of one training step: optimisers, precision and BatchNorm."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pv_tf.training.settings import TrainSettings
+
+pytestmark = pytest.mark.usefixtures("tensorflow")
+
+
+def test_muon_evens_out_singular_values():
+    from pv_tf.training.muon import orthogonalised
+
+    matrix = np.float32(np.random.default_rng(0).standard_normal((48, 16)) * np.geomspace(1, 30, 16))
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    in_its_basis = left.T @ np.asarray(orthogonalised(matrix)) @ right.T
+    assert in_its_basis == pytest.approx(np.diag(np.diag(in_its_basis)), abs=1e-3)
+    assert np.diag(in_its_basis) == pytest.approx(1, abs=0.35)
+
+
+def test_fused_adam_is_keras_adam():
+    import keras
+
+    from pv_tf.training.acceleration import FusedAdam
+
+    results = []
+    for kind in (FusedAdam, keras.optimizers.Adam):
+        optimiser, weight = kind(0.1), keras.Variable(np.float32([1, -2, 3]))
+        for _ in range(5):
+            optimiser.apply([weight * weight - 2], [weight])
+        results.append(weight.numpy())
+    assert results[0] == pytest.approx(results[1], abs=1e-5)
+
+
+def test_batch_norm_statistics_are_measured_anew():
+    import keras
+
+    from pv_tf.training.statistics import measure_statistics
+
+    norm = keras.layers.BatchNormalization(momentum=0.9)
+    network, batches = keras.Sequential([keras.Input((1,)), norm]), np.float32([[[0], [2]], [[3], [7]]])
+    measure_statistics(network, lambda batch: network(batch, training=True), batches)
+    assert (norm.moving_mean.numpy()[0], norm.moving_variance.numpy()[0]) == pytest.approx((3, 2.5), rel=1e-4)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd", "muon"])
+def test_weight_decay_follows_the_encoders_rate_and_spares_biases(optimizer):
+    import keras
+
+    from pv_tf.training.optimisers import make_optimiser
+
+    layers = [keras.layers.Dense(16, bias_initializer="ones", name=name) for name in ("blocks.0", "decoder")]
+    network = keras.Sequential([keras.Input((16,)), *layers])
+    recipe = {"learning_rate": 0.5, "weight_decay": 0.2, "encoder_rate_share": 0.1}
+    settings, before = TrainSettings(data=(), output=Path(), optimizer=optimizer, **recipe), network.get_weights()
+    optimiser = make_optimiser(network, settings, keras.optimizers.Adam)
+    optimiser.apply([keras.ops.zeros_like(weight) for weight in before], network.trainable_variables)
+    for after, earlier, kept in zip(network.get_weights(), before, (0.99, 1, 0.9, 1), strict=True):
+        assert after == pytest.approx(earlier * kept, rel=1e-5)
+
+
+def test_a_gpus_step_compiles_with_bilinear_upsampling_in_float16(monkeypatch):
+    import keras
+
+    from pv_tf.models import networks
+    from pv_tf.models.blocks import concatenate, conv_bn_relu, logit_head, upsample
+    from pv_tf.training.acceleration import compiled_copy
+    from pv_tf.training.distribution import Devices
+
+    def miniature(pixels, _):
+        features = conv_bn_relu(pixels, 1, 4, "first")
+        paths = [upsample(features, "bilinear"), upsample(conv_bn_relu(features, 1, 4, "second"))]
+        return keras.Model(pixels, logit_head(keras.layers.MaxPooling2D()(concatenate(paths)), "mask"))
+
+    monkeypatch.setitem(networks.BUILDERS, "compact", miniature)
+    settings, devices = (
+        TrainSettings(data=(), output=Path(), architecture="compact", precision="mixed_float16"),
+        Devices(),
+    )
+    devices.has_gpu = True
+    model = compiled_copy(networks.build_network(settings, 32, 3), settings, devices)
+    batch = np.random.default_rng(0).random((2, 32, 32, 3), np.float32), np.ones((2, 32, 32, 3), np.float32)
+    losses = [model.train_on_batch(*batch) for _ in range(10)]
+    assert model.jit_compile and model.compute_dtype == "float16" and losses[-1] < losses[0]
+
+
+def test_keras_settings_for_other_projects_are_overruled(tmp_path):
+    (tmp_path / "keras.json").write_text(json.dumps({"image_data_format": "channels_first", "floatx": "float16"}))
+    program = (
+        "from pv_tf.libraries import start_tensorflow; start_tensorflow(); import keras;"
+        "layer = keras.layers.Conv2D(1, 1); print(keras.config.backend(), layer.data_format, layer.compute_dtype)"
+    )
+    environment = os.environ | {"KERAS_HOME": str(tmp_path), "KERAS_BACKEND": "torch"}
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
+    assert printed.split() == ["tensorflow", "channels_last", "float32"]
