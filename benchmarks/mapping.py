@@ -1,21 +1,46 @@
-"""`predict` on each kind of input, as a whole process.
+"""`predict` on each kind of input, as a whole process, and the share of it that is network and decoder.
 
 python -m benchmarks.mapping TILES WORK [CASE...]
+
+The last four columns are in CPU seconds, user and system, over all threads:
+  CPU       the whole process, from start to exit.
+  Network   the windows that the process predicted, times what one costs in the runtime alone. That cost does not
+            depend on the pixels, and is measured just before and just after the process.
+  Decoder   opening each file and reading each of its pixels once, through rasterio alone.
+  Share     (Network + Decoder) / CPU. So start-up, and whatever is decoded twice, count against it.
 """
 
 import json
+import shutil
 import sys
+import time
 from collections.abc import Callable
+from functools import cache
+from itertools import repeat
 from pathlib import Path
 
 import cv2
+import numpy as np
 import rasterio
 
+import pv_tf
 from benchmarks.sheets import load_tiles, write_sheet
-from benchmarks.timing import PV_TF, print_row, timed
+from benchmarks.timing import print_row, timed
+from pv_tf.geo.blocks import cut
 from pv_tf.geo.discovery import find_rasters
+from pv_tf.geo.sheets import gdal_environment
+from pv_tf.segmenter import Segmenter
 
-API = "import sys, pv_tf; pv_tf.map_imagery(sys.argv[1], sys.argv[2], overwrite=True)"
+COUNT_WINDOWS = """
+import atexit, itertools, runpy, sys
+import pv_tf.blending
+windows, add = itertools.count(), pv_tf.blending.Canvas.add
+pv_tf.blending.Canvas.add = lambda *arguments: (next(windows), add(*arguments))
+atexit.register(lambda: print(next(windows)))
+"""
+COMMAND = COUNT_WINDOWS + "runpy.run_module('pv_tf', run_name='__main__')"
+API = COUNT_WINDOWS + "pv_tf.map_imagery(sys.argv[1], sys.argv[2])"
+SAMPLE_WINDOWS, READ_PIXELS = 300, 1 << 20
 
 
 def cases(tiles_folder: Path, work: Path) -> dict[str, Callable[[], Path]]:
@@ -24,17 +49,18 @@ def cases(tiles_folder: Path, work: Path) -> dict[str, Callable[[], Path]]:
     def square(side: int) -> Path:
         return write_sheet(work / f"jpeg_{side}.tif", tiles, (side, side))
 
-    def many(count: int, side: int) -> Path:
+    def many(count: int, side: int, per_row: int = 25) -> Path:
         folder = work / f"{count}_of_{side}"
         for number in range(count):
-            write_sheet(folder / f"{number}.tif", tiles, (side, side), offset=(number % 25 * side, number // 25 * side))
+            offset = (number % per_row * side, number // per_row * side)
+            write_sheet(folder / f"{number}.tif", tiles, (side, side), offset=offset)
         return folder
 
-    def five_centimetres() -> Path:
-        enlarged = [cv2.resize(tile, None, fx=6, fy=6) for tile in tiles[:30]]
-        return write_sheet(work / "5cm.tif", enlarged, (12_000, 12_000), gsd=0.05)
+    @cache
+    def enlarged() -> list[np.ndarray]:
+        return [cv2.resize(tile, None, fx=6, fy=6) for tile in tiles[:30]]
 
-    striped = {"compress": "deflate", "zlevel": 1}
+    striped, tiled = {"compress": "deflate", "zlevel": 1}, {"tiled": True}
     return {
         "512": lambda: square(512),
         "512_api": lambda: square(512),
@@ -44,30 +70,52 @@ def cases(tiles_folder: Path, work: Path) -> dict[str, Callable[[], Path]]:
         "40000": lambda: square(40_000),
         "500_sheets": lambda: many(500, 2000),
         "1000_small_files": lambda: many(1000, 256),
-        "striped_200000_wide": lambda: write_sheet(work / "wide.tif", tiles, (200_000, 600), profile=striped),
-        "jpeg2000": lambda: write_sheet(work / "wavelet.jp2", tiles, (6000, 6000), profile={}),
-        "16_bit": lambda: write_sheet(work / "deep.tif", tiles, (8000, 8000), dtype="uint16", profile={"tiled": True}),
-        "5_cm": five_centimetres,
+        "4000_small_files": lambda: many(4000, 256, per_row=64),
+        "striped_200000_wide": lambda: write_sheet(work / "wide_1500.tif", tiles, (200_000, 1500), profile=striped),
+        "jpeg2000": lambda: write_sheet(work / "wavelet_12000.jp2", tiles, (12_000, 12_000), profile={}),
+        "16_bit": lambda: write_sheet(work / "deep_16000.tif", tiles, (16_000, 16_000), dtype="uint16", profile=tiled),
+        "5_cm": lambda: write_sheet(work / "5cm_30000.tif", enlarged(), (30_000, 30_000), gsd=0.05),
     }
 
 
-def megapixels(source: Path) -> float:
-    total = 0
-    for path in find_rasters([source]):
-        with rasterio.open(path) as raster:
-            total += raster.width * raster.height
-    return total / 1e6
+def window_seconds(model: Segmenter) -> float:
+    shape = (model.card.window_size, model.card.window_size, model.card.bands)
+    window = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    started = time.process_time()
+    count = sum(1 for _ in model.runtime.run(repeat(window, SAMPLE_WINDOWS)))
+    return (time.process_time() - started) / count
+
+
+def decode(source: Path) -> tuple[float, float]:
+    """Megapixels and CPU seconds. Each read takes whole blocks of the file, into the same memory."""
+    paths, pixels, started = find_rasters([source]), 0, time.process_time()
+    with gdal_environment():
+        for path in paths:
+            with rasterio.open(path) as raster:
+                rows, columns = raster.block_shapes[0]
+                rows = min(rows * max(READ_PIXELS // (rows * columns), 1), raster.height)
+                room = np.empty((raster.count, rows, columns), raster.dtypes[0])
+                for window in cut(raster.width, raster.height, columns, rows):
+                    raster.read(window=window, out=room[:, : window.height, : window.width])
+                pixels += raster.width * raster.height
+    return pixels / 1e6, time.process_time() - started
 
 
 def main(tiles: str, work: str, *names: str) -> None:
-    known, output = cases(Path(tiles), Path(work)), Path(work) / "map"
-    print_row("Input", "Mpx", "Arrays", "Seconds", "Mpx/s", "Peak MB")
+    known, output, model = cases(Path(tiles), Path(work)), Path(work) / "map", pv_tf.load_model()
+    window_seconds(model)  # the first windows also allocate memory
+    print_row("Input", "Mpx", "Arrays", "Seconds", "Mpx/s", "Peak MB", "CPU", "Network", "Decoder", "Share")
     for name in names or known:
         source = known[name]()
-        command = (*PV_TF, "predict", source, f"--output={output}", "--overwrite")
-        timing = timed(sys.executable, "-c", API, source, output) if name.endswith("_api") else timed(*command)
-        size, count = megapixels(source), json.loads((output / "summary.json").read_text())["count"]
-        print_row(name, size, count, timing.seconds, size / timing.seconds, round(timing.peak_megabytes))
+        shutil.rmtree(output, ignore_errors=True)  # not by --overwrite, which would time the last case's deletion
+        (size, decoder), before = decode(source), window_seconds(model)
+        script = (API, source, output) if name.endswith("_api") else (COMMAND, "predict", source, f"--output={output}")
+        timing = timed(sys.executable, "-c", *script)
+        network = int(timing.output) * (before + window_seconds(model)) / 2
+        count = json.loads((output / "summary.json").read_text())["count"]
+        speed = (timing.seconds, size / timing.seconds, round(timing.peak_megabytes))
+        share = f"{(network + decoder) / timing.cpu_seconds:.0%}"
+        print_row(name, size, count, *speed, timing.cpu_seconds, network, decoder, share)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ PV_TF = (sys.executable, "-m", "pv_tf")
 LAUNCHER = """
 import resource, subprocess, sys
 status = subprocess.call(sys.argv[2:])
-open(sys.argv[1], "w").write(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+open(sys.argv[1], "w").write(f"{usage.ru_utime + usage.ru_stime} {usage.ru_maxrss}")
 sys.exit(status)
 """
 
@@ -20,19 +21,21 @@ sys.exit(status)
 @dataclass(frozen=True)
 class Timing:
     seconds: float
+    cpu_seconds: float
     peak_megabytes: float
     output: str
 
 
 def timed(*command: object) -> Timing:
-    with tempfile.NamedTemporaryFile("r") as peak:
+    with tempfile.NamedTemporaryFile("r") as usage:
         started = time.perf_counter()
-        launcher = [sys.executable, "-S", "-c", LAUNCHER, peak.name, *map(str, command)]
+        launcher = [sys.executable, "-S", "-c", LAUNCHER, usage.name, *map(str, command)]
         result = subprocess.run(launcher, capture_output=True, text=True, env=os.environ | {"MPLBACKEND": "agg"})
         seconds = time.perf_counter() - started
         if result.returncode:
             sys.exit(result.stderr[-2000:])
-        return Timing(seconds, int(peak.read()) / 1024, result.stdout)
+        cpu_seconds, peak = map(float, usage.read().split())
+        return Timing(seconds, cpu_seconds, peak / 1024, result.stdout)
 
 
 def print_row(*cells: object) -> None:
