@@ -1,6 +1,5 @@
 """Bounded, ordered parallelism: memory stays flat however long the job is."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,7 +10,10 @@ Result = TypeVar("Result")
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use. Unlike Python and OpenVINO, OpenCV heeds a container's CPU quota."""
+    import cv2
+
+    return cv2.getNumberOfCPUs()
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:

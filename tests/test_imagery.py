@@ -3,6 +3,7 @@
 import http.server
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyproj
@@ -14,6 +15,7 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from pv_tf.errors import PvTfError
+from pv_tf.geo.sheets import without_secrets
 from tests.drawing import (
     BLUE,
     BOX_PIXELS,
@@ -65,13 +67,65 @@ def test_a_mosaic_maps_alone_and_is_passed_over_among_its_sheets(tmp_path, mappe
     assert [sheet["input"] for sheet in mapped(tmp_path / "in").summary["sheets"]] == ["a.tif"]
 
 
-def test_cog_over_http_keeps_its_signature_out_of_the_map(tmp_path, mapped):
-    content = write_raster(tmp_path / "cog.tif", IMAGE, driver="COG").read_bytes()
+def write_vrt(path, sources, types=("Byte",) * 3, extra=""):
+    """The sources, which have one size, side by side. `extra` goes into each band."""
+    with rasterio.open(sources[0]) as first:
+        height, width = first.shape
+    size, bands = f'yOff="0" xSize="{width}" ySize="{height}"', ""
+    for band, kind in enumerate(types, 1):
+        bands += f'<VRTRasterBand dataType="{kind}" band="{band}">{extra}'
+        for index, source in enumerate(sources):
+            bands += f"<SimpleSource><SourceFilename>{source}</SourceFilename><SourceBand>{band}</SourceBand>"
+            bands += f'<SrcRect xOff="0" {size}/><DstRect xOff="{index * width}" {size}/></SimpleSource>'
+        bands += "</VRTRasterBand>"
+    path.write_text(f'<VRTDataset rasterXSize="{width * len(sources)}" rasterYSize="{height}">{bands}</VRTDataset>')
+    return path
+
+
+def truncated(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    return path
+
+
+def test_a_damaged_sheet_in_a_mosaic_is_reported(tmp_path, mapped):
+    good, bad = (write_image(tmp_path / f"{name}.jpg", np.tile(IMAGE, (5, 4, 1))) for name in ("good", "bad"))
+    with pytest.raises(PvTfError, match=r"mosaic\.vrt cannot be read"):
+        mapped(write_vrt(tmp_path / "mosaic.vrt", [good, truncated(bad)]))
+
+
+def test_gdals_options_hold_for_a_job_on_another_thread(tmp_path, mapped):
+    noise = np.random.default_rng(0).integers(0, 256, IMAGE.shape, np.uint8)
+    with ThreadPoolExecutor() as pool, pytest.raises(PvTfError, match=r"a\.png cannot be read"):
+        pool.submit(mapped, truncated(write_image(tmp_path / "a.png", noise))).result()
+
+
+@pytest.mark.parametrize(
+    ("types", "extra", "cause"),
+    [
+        (("Byte", "UInt16", "Byte"), "", "uint16 and uint8"),
+        (("CInt16",) * 3, "", "complex"),
+        (("Byte",), "<ColorInterp>Palette</ColorInterp>", "1 band"),
+    ],
+)
+def test_bands_that_make_no_picture_are_refused(tmp_path, mapped, types, extra, cause):
+    with pytest.raises(PvTfError, match=rf"odd\.vrt.*{cause}"):
+        mapped(write_vrt(tmp_path / "odd.vrt", [write_image(tmp_path / "a.tif", IMAGE)], types, extra))
+
+
+@pytest.mark.parametrize("prefix", ["", "/vsicurl/", "zip+"])
+def test_no_form_of_url_keeps_its_secrets(prefix):
+    assert without_secrets(f"{prefix}https://me:secret@host/a@2.tif?key=secret") == f"{prefix}https://host/a@2.tif"
+
+
+def test_cog_over_http_keeps_its_signature_out_of_the_map_and_is_retried(tmp_path, mapped):
+    write_raster(tmp_path / "cog.tif", IMAGE, driver="COG")
 
     class Ranges(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            if self.path != "/cog.tif?key=SECRET":
+            file = tmp_path / self.path[1:].removesuffix("?key=SECRET")
+            if not self.path.endswith("SECRET") or not file.exists():
                 return self.send_error(404)
+            content = file.read_bytes()
             wanted = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
             first, last = (int(wanted[1]), min(int(wanted[2]), len(content) - 1)) if wanted else (0, len(content) - 1)
             self.send_response(206 if wanted else 200)
@@ -84,21 +138,25 @@ def test_cog_over_http_keeps_its_signature_out_of_the_map(tmp_path, mapped):
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Ranges) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        result = mapped(*(f"http://127.0.0.1:{server.server_port}/{name}.tif?key=SECRET" for name in ("cog", "gone")))
+        urls = [f"http://127.0.0.1:{server.server_port}/{name}.tif?key=SECRET" for name in ("cog", "gone")]
+        result = mapped(*urls)
+        write_raster(tmp_path / "gone.tif", IMAGE, grid(column=1000), driver="COG")
+        assert mapped(*urls).summary["failed"] == []
         server.shutdown()
     assert (result.mask("cog") == MASK).all()
     assert [failure["input"] for failure in result.summary["failed"]] == ["gone.tif"]
     assert not any(b"SECRET" in file.read_bytes() for file in result.folder.rglob("*") if file.is_file())
 
 
-def test_world_files(tmp_path, mapped):
+@pytest.mark.parametrize("sidecar", ["a.prj", "a.PRJ"])
+def test_world_files(tmp_path, mapped, sidecar):
     image = write_image(tmp_path / "a.png", IMAGE)
     (tmp_path / "a.pgw").write_text("0.2\n0\n0\n-0.2\n500000.1\n5399999.9\n")
     unknown = mapped(image)
     assert unknown.summary["area_m2"] is None
     assert shapely.total_bounds(unknown.layer()["shape"])[0] == pytest.approx(500_004)
     assert mapped(image, crs="EPSG:32632").summary["area_m2"] == pytest.approx(AREA, rel=1e-4)
-    (tmp_path / "a.prj").write_text(pyproj.CRS(32632).to_wkt("WKT1_ESRI"))
+    (tmp_path / sidecar).write_text(pyproj.CRS(32632).to_wkt("WKT1_ESRI"))
     assert mapped(image).summary["area_m2"] == pytest.approx(AREA, rel=1e-4)
 
 
@@ -143,7 +201,9 @@ def test_bands_option_and_a_four_band_model(tmp_path, mapped):
         mapped(tmp_path / "a.tif", model=model)
 
 
-@pytest.mark.parametrize("kind", ["value", "nan", "alpha", "internal", "msk"])
+@pytest.mark.parametrize(
+    "kind", ["value", "nan", "alpha", "internal", "msk", "colour", "band_masks", "rounded", "palette"]
+)
 def test_nodata(tmp_path, mapped, kind):
     valid = np.ones(MASK.shape, bool)
     valid[:, 160:] = False
@@ -155,10 +215,29 @@ def test_nodata(tmp_path, mapped, kind):
         write_raster(path, np.where(valid[..., None], image / 255, np.nan), nodata=np.nan)
     elif kind == "alpha":
         write_raster(path, np.dstack([image, valid * np.uint8(255)]), photometric="rgb", alpha="yes")
+    elif kind == "colour":  # as in a PNG's transparent colour
+        image[5:9, :5] = 255
+        with rasterio.open(
+            write_raster(path, np.where(valid[..., None], image, np.uint8([255, 0, 255]))), "r+"
+        ) as file:
+            file.update_tags(NODATA_VALUES="255 0 255")
+    elif kind == "band_masks":
+        write_raster(path, image)
+        masks = write_raster(tmp_path / "a.tif.msk", np.dstack([valid * np.uint8(255)] * 3), driver="GTiff")
+        with rasterio.open(masks, "r+") as file:
+            file.update_tags(**{f"INTERNAL_MASK_FLAGS_{band}": 0 for band in (1, 2, 3)})
+    elif kind == "rounded":
+        write_raster(path, np.where(valid[..., None], image / np.float32(255), np.finfo(np.float32).min))
+        path = write_vrt(tmp_path / "a.vrt", [path], ["Float32"] * 3, "<NoDataValue>-3.40282e+38</NoDataValue>")
+    elif kind == "palette":
+        write_raster(path, np.where(valid, MASK, np.uint8(2)))
+        table = "".join('<Entry c1="{}" c2="{}" c3="{}"/>'.format(*colour) for colour in (GROUND, BLUE, BLUE))
+        extra = f"<NoDataValue>2</NoDataValue><ColorInterp>Palette</ColorInterp><ColorTable>{table}</ColorTable>"
+        path = write_vrt(tmp_path / "a.vrt", [path], ["Byte"], extra)
     else:
         with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=kind == "internal"):
             write_raster(path, image, mask=valid)
-    result = mapped(path)
+    result = mapped(path, gsd=0.2)
     assert (result.mask() == np.where(valid, MASK, 255)).all()
     assert result.summary["count"] == 2
     assert result.summary["covered_km2"] == pytest.approx(valid.sum() * 0.04 / 1e6, rel=0.01)
@@ -201,6 +280,10 @@ def test_area_is_true_ground_area(tmp_path, mapped, crs, pixel):
     assert panels["shape"][0].intersection(square).area > 0.98 * square.area
     assert result.mask().shape == mask.shape
     assert result.summary["assumptions"]["gsd_range"][0] == pytest.approx(30 / mask.sum() ** 0.5, rel=0.005)
+
+
+def test_another_planets_crs_gives_no_area(tmp_path, mapped):
+    assert mapped(write_raster(tmp_path / "mars.tif", IMAGE, crs="IAU_2015:49910")).summary["area_m2"] is None
 
 
 def test_without_georeference_area_is_never_guessed(tmp_path, mapped):

@@ -3,13 +3,17 @@
 import errno
 import pathlib
 import shutil
+import subprocess
+import sys
 
 import numpy as np
+import onnx
 import pytest
 import rasterio
 import shapely
 from affine import Affine
 
+import pv_tf
 from pv_tf.errors import PvTfError
 from pv_tf.geo.ground import reproject_points
 from pv_tf.outputs import OutputFolder
@@ -200,6 +204,34 @@ def test_a_full_disk_leaves_nothing_half_written(tmp_path, mapped, monkeypatch, 
     assert not [path for path in output.rglob("*") if path.is_file() and path.stat().st_size == 10]
     assert not (output / "summary.json").exists()
     assert mapped(sheet, output=output).summary["count"] == 3
+
+
+def test_an_output_folder_with_the_punctuation_of_a_url(tmp_path, blue_model):
+    output = tmp_path / "new!" / "a;b?c"
+    pv_tf.map_imagery(write_raster(tmp_path / "a.tif", IMAGE), output, model=blue_model)
+    shutil.copy(output / "panels.gpkg", tmp_path)
+    assert len(Map(tmp_path).layer()["id"]) == 3
+
+
+def test_a_containers_cpu_quota_is_heeded():
+    """In a mount namespace of its own, where the control groups are plain files."""
+    script = 'mount -t tmpfs none /sys/fs/cgroup && echo 100000 100000 > /sys/fs/cgroup/cpu.max && exec "$@"'
+    prefix = ("unshare", "--mount", "--map-root-user", "sh", "-c", script, "sh")
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("needs unshare for a mount namespace")
+    assert run(*prefix, sys.executable, "-c", "import pv_tf.concurrency as c; print(c.cores())").stdout == "1\n"
+
+
+def test_a_graph_that_does_not_fit_its_card_is_refused(tmp_path):
+    model = write_blue_model(tmp_path / "model")
+    (model / "model.json").write_text((model / "model.json").read_text().replace("128", "160"))
+    with pytest.raises(PvTfError, match="unlike its card"):
+        pv_tf.load_model(model, "openvino").predict(IMAGE)
+    graph = onnx.load(model / "model.onnx")
+    graph.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "rows"
+    onnx.save(graph, model / "model.onnx")
+    with pytest.raises(PvTfError, match="cannot be loaded"):
+        pv_tf.load_model(model, "openvino")
 
 
 def test_the_imagery_folder_can_be_the_output_folder(tmp_path, mapped):

@@ -120,6 +120,26 @@ def test_gis_labels_that_cannot_be_placed(tmp_path, source, flags, refusal):
     assert "points or lines" in refusal(*command)
 
 
+def test_gis_labels_that_would_be_misread(tmp_path, source, flags, refusal):
+    write_raster(source / "sheet.tif", IMAGE)
+    layer = write_layer(tmp_path / "a.shp", [ground_box(*box) for box in BOXES], name=["Süd"] * 3)
+    command = ("prepare", source, *flags, "--labelled_area=all")
+    table = layer.with_suffix(".dbf")
+    table.write_bytes(table.read_bytes().replace("ü".encode(), b"\xfc "))
+    assert "encoding" in refusal(*command, f"--labels={layer}")
+    layer.write_bytes(layer.read_bytes()[:-50])
+    assert "shorter than its header" in refusal(*command, f"--labels={layer}")
+    layer = write_layer(tmp_path / "a.gpkg", [ground_box(*BOXES[0])]).rename(tmp_path / "a;2.gpkg")
+    assert "! or ;" in refusal(*command, f"--labels={layer}")
+
+
+def test_an_impossible_date_does_not_spoil_a_layer(tmp_path, source, prepared):
+    write_raster(source / "sheet.tif", IMAGE)
+    layer = write_layer(tmp_path / "a.geojson", [ground_box(*box) for box in BOXES], built=["0000-02-30"] * 3)
+    (tile,) = prepared(f"--labels={layer}", "--labelled_area=all")
+    assert (tile.mask == MASK).all()
+
+
 def write_coco(source, segmentations, categories=(1,)):
     for name in ("a", "empty"):
         write_image(source / f"{name}.png", IMAGE)

@@ -29,9 +29,11 @@ def same_crs(first: str | None, second: str | None) -> bool:
 
 @lru_cache(maxsize=256)
 def is_on_earth(crs: str) -> bool:
-    """False for local and undefined systems, whose coordinates say nothing about the ground."""
+    """False for local, undefined and other planets' systems, whose coordinates say nothing about the ground."""
     parsed = pyproj.CRS(crs)
-    return (parsed.is_projected or parsed.is_geographic) and not parsed.name.lower().startswith("undefined")
+    if not (parsed.is_projected or parsed.is_geographic) or parsed.name.lower().startswith("undefined"):
+        return False
+    return parsed.ellipsoid is not None and abs(parsed.ellipsoid.semi_major_metre / ELLIPSOID.a - 1) < 0.005
 
 
 def reproject_points(points: np.ndarray, source: str | None, target: str | None) -> np.ndarray:

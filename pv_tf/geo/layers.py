@@ -52,12 +52,23 @@ def split_layer_name(source: str | Path) -> tuple[Path, str | None]:
     return Path(source).expanduser(), None
 
 
+def is_cut_shapefile(path: Path) -> bool:
+    """GDAL would give the features beyond the cut as having no geometry."""
+    if path.suffix.lower() != ".shp" or not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return 2 * int.from_bytes(stream.read(28)[24:], "big") > path.stat().st_size
+
+
 def read_layer(source: str | Path, bounds: tuple[np.ndarray, str | None] | None = None) -> Layer:
     """Read a layer, or only the features near `bounds` (shapes and their CRS)."""
     import pyogrio
 
     path, name = split_layer_name(source)
     require(path.exists(), f"{path} does not exist; check the path")
+    # pyogrio takes these characters for parts of a URL, and would open another file.
+    require(pyogrio.util.vsi_path(str(path)).endswith(str(path)), f"{path} has ! or ; in its path; rename it")
+    require(not is_cut_shapefile(path), f"{path} is shorter than its header says; copy or export it again")
     try:
         names = [layer for layer, geometry_type in pyogrio.list_layers(path) if geometry_type]
         choices = ", ".join(names) or "none"
@@ -67,6 +78,8 @@ def read_layer(source: str | Path, bounds: tuple[np.ndarray, str | None] | None 
         crs = description["crs"]
         require(crs and is_on_earth(crs), f"{path} has no known CRS; assign one (a Shapefile needs its .prj)")
         box = None if bounds is None else shapely.total_bounds(reproject(*bounds, crs))
+        # Dates are left out: Python refuses some that GIS files hold, such as the year 0.
+        types = zip(description["fields"], description["dtypes"], strict=True)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # GDAL remarks on the unclosed rings that are repaired below
             header, ids, blobs, columns = pyogrio.raw.read(
@@ -74,10 +87,13 @@ def read_layer(source: str | Path, bounds: tuple[np.ndarray, str | None] | None 
                 layer=name,
                 force_2d=True,
                 return_fids=True,
+                columns=[field for field, dtype in types if not dtype.startswith("datetime")],
                 bbox=tuple(box) if box is not None and np.isfinite(box).all() else None,
             )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
         raise PvTfError(f"{path} cannot be read as a GIS layer ({one_line(error)}); export it again") from None
+    except UnicodeError:
+        raise PvTfError(f"{path} has a name or text that is not in its stated encoding; export it as UTF-8") from None
     with np.errstate(invalid="ignore"):  # a NaN is refused below
         shapes = shapely.from_wkb(blobs, on_invalid="fix")
     present = ~(shapely.is_missing(shapes) | shapely.is_empty(shapes))

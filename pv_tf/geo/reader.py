@@ -9,7 +9,7 @@ import rasterio
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from pv_tf.geo.sheets import Sheet, unreadable
+from pv_tf.geo.sheets import Sheet, gdal_environment, unreadable
 from pv_tf.pixels import NEUTRAL_GREY
 
 OPEN_FILES = 16
@@ -27,14 +27,15 @@ class SheetReader:
     @contextmanager
     def opened(self, path: str) -> Iterator[rasterio.DatasetReader]:
         try:
-            with self._lock:
-                is_open = path in self._files
-                source, in_use = self._files.pop(path) if is_open else (rasterio.open(path), threading.Lock())
-                self._files[path] = source, in_use
-                if len(self._files) > OPEN_FILES:
-                    del self._files[next(iter(self._files))]  # closes with its last reference
-            with in_use:
-                yield source
+            with gdal_environment():
+                with self._lock:
+                    is_open = path in self._files
+                    source, in_use = self._files.pop(path) if is_open else (rasterio.open(path), threading.Lock())
+                    self._files[path] = source, in_use
+                    if len(self._files) > OPEN_FILES:
+                        del self._files[next(iter(self._files))]  # closes with its last reference
+                with in_use:
+                    yield source
         except RasterioError as error:
             raise unreadable(path, error) from None
 
@@ -49,12 +50,13 @@ class SheetReader:
             else:
                 values = np.empty((*shape, len(sheet.bands)), sheet.dtype)
                 source.read(sheet.bands, window=window, out=values.transpose(2, 0, 1))
-                if source.nodata is not None:
-                    valid = np.logical_or.reduce([band != source.nodata for band in values.transpose(2, 0, 1)])
+                nodata = [source.nodatavals[band - 1] for band in sheet.bands]
+                if None not in nodata:
+                    valid = np.logical_or.reduce([values[..., index] != value for index, value in enumerate(nodata)])
             if sheet.alpha_band:
                 valid &= source.read(sheet.alpha_band, window=window) > 0
-            if sheet.has_mask:
-                valid &= source.read_masks(1, window=window) > 0
+            if sheet.mask_bands:
+                valid &= source.read_masks(sheet.mask_bands, window=window).any(axis=0)
         if values.dtype.kind == "f":
             valid &= np.logical_or.reduce([np.isfinite(band) for band in values.transpose(2, 0, 1)])
         return values, valid

@@ -1,5 +1,6 @@
 """What a raster file is: its size, bands, place and true pixel size. No pixels are read here."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -44,7 +45,7 @@ class Sheet:
     dtype: str
     bits: int | None
     alpha_band: int | None
-    has_mask: bool
+    mask_bands: tuple[int, ...]  # a pixel is valid where GDAL's mask for any of these says so
     has_palette: bool
     row_bytes: int
     is_striped: bool
@@ -87,8 +88,7 @@ def without_secrets(path: str) -> str:
     """A URL without its password and signature, for anything that is printed or saved."""
     if not is_url(path):
         return path
-    parts = urlsplit(path)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
+    return re.sub(r"(?<=://)[^/]*@", "", urlsplit(path)._replace(query="").geturl())
 
 
 def unreadable(path: str, error: BaseException) -> UnreadableInputError:
@@ -99,6 +99,7 @@ def unreadable(path: str, error: BaseException) -> UnreadableInputError:
 
 
 def gdal_environment() -> rasterio.Env:
+    """Outside the main thread, rasterio sets options for the calling thread alone. So each thread enters its own."""
     return rasterio.Env(
         GDAL_CACHEMAX=CACHE_BYTES,
         # Look for sidecars by name: listing a folder of n sheets n times takes quadratic time.
@@ -106,7 +107,10 @@ def gdal_environment() -> rasterio.Env:
         # By default, a cut-off JPEG or PNG is padded instead of reported.
         GDAL_ERROR_ON_LIBJPEG_WARNING="TRUE",
         GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",
+        VRT_NUM_THREADS=1,  # on several threads, a mosaic does not report a damaged sheet
         GDAL_VRT_ENABLE_PYTHON="NO",
+        # Or a process would remember a URL's content, and its absence, from one job to the next.
+        CPL_VSIL_CURL_NON_CACHED="/vsi",
         GDAL_HTTP_CONNECTTIMEOUT=20,
         GDAL_HTTP_TIMEOUT=300,
         GDAL_HTTP_MAX_RETRY=3,
@@ -119,9 +123,14 @@ def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> S
     try:
         with rasterio.open(path) as source:
             grid = Grid(source.transform, crs_of(source, path, options))
-            has_palette = source.colorinterp[:1] == (ColorInterp.palette,)
+            has_palette = has_colour_table(source)
             is_result = RESULT_TAG in source.tags()
             bands = (1,) if has_palette or is_result else choose_bands(source, path, options.bands, band_count)
+            dtypes = sorted({source.dtypes[band - 1] for band in bands})
+            require(
+                len(dtypes) == 1 and "complex" not in dtypes[0],
+                f"{without_secrets(path)} has bands of {' and '.join(dtypes)}; convert them to one type of real number",
+            )
             alphas = [band for band, kind in enumerate(source.colorinterp, 1) if kind is ColorInterp.alpha]
             bits = source.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
             local_files = [] if is_url(path) else [Path(name) for name in source.files if Path(name).is_file()]
@@ -133,10 +142,10 @@ def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> S
                 grid=grid,
                 gsd=pixel_size(grid, source.width, source.height, path, options.gsd),
                 bands=bands,
-                dtype="uint8" if has_palette else source.dtypes[bands[0] - 1],
+                dtype="uint8" if has_palette else dtypes[0],
                 bits=int(bits) if bits else None,
                 alpha_band=next((band for band in alphas if band not in bands), None),
-                has_mask=source.mask_flag_enums[0] == [MaskFlags.per_dataset],
+                mask_bands=mask_bands(source, bands, has_palette),
                 has_palette=has_palette,
                 row_bytes=source.width * sum(np.dtype(dtype).itemsize for dtype in source.dtypes),
                 is_striped=source.block_shapes[0][1] >= source.width or source.driver == "VRT",
@@ -148,6 +157,22 @@ def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> S
         raise unreadable(path, error) from None
 
 
+def has_colour_table(source: rasterio.DatasetReader) -> bool:
+    try:
+        return source.colorinterp[:1] == (ColorInterp.palette,) and bool(source.colormap(1))
+    except ValueError:  # tagged as a palette, without one
+        return False
+
+
+def mask_bands(source: rasterio.DatasetReader, bands: tuple[int, ...], has_palette: bool) -> tuple[int, ...]:
+    """None where the reader tells nodata from the pixels that it has anyway: by alpha, or by an exact value."""
+    flags = {flag for band in bands for flag in source.mask_flag_enums[band - 1]}
+    is_exact = flags == {MaskFlags.nodata} and "int" in source.dtypes[bands[0] - 1] and not has_palette
+    if is_exact or flags & {MaskFlags.all_valid, MaskFlags.alpha}:
+        return ()
+    return bands[:1] if MaskFlags.per_dataset in flags else bands
+
+
 def crs_of(source: rasterio.DatasetReader, path: str, options: ImageryOptions) -> str | None:
     if source.transform.is_identity:
         return None
@@ -156,8 +181,9 @@ def crs_of(source: rasterio.DatasetReader, path: str, options: ImageryOptions) -
     if crs and is_on_earth(crs):
         return crs
     # GDAL does not read the .prj that GIS programs write beside a PNG or JPEG.
-    sidecar = Path(path).with_suffix(".prj")
-    stated = options.crs or (read_text(sidecar) if not is_url(path) and sidecar.is_file() else None)
+    sidecars = [] if is_url(path) else [Path(path).with_suffix(suffix) for suffix in (".prj", ".PRJ")]
+    sidecar = next(filter(Path.is_file, sidecars), None)
+    stated = options.crs or (read_text(sidecar) if sidecar else None)
     try:
         return pyproj.CRS(stated).to_wkt() if stated and is_on_earth(stated) else None
     except pyproj.exceptions.CRSError:

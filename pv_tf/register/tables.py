@@ -2,6 +2,8 @@
 
 import csv
 import re
+import shutil
+import tempfile
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -44,12 +46,14 @@ def write_geopackage(
     """`layers` gives each table with its geometry type."""
     import pyogrio
 
-    with whole_file(path) as partial, warnings.catch_warnings():
+    # Built elsewhere: pyogrio misreads a path that has ! or ; in it, and SQLite needs locks that shares may lack.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        draft = Path(folder) / path.name
         warnings.filterwarnings("ignore", "'crs' was not provided")
         try:
             for name, (table, geometry_type) in layers.items():
                 pyogrio.raw.write(
-                    str(partial),
+                    str(draft),
                     shapely.to_wkb(table.shapes),
                     list(table.columns.values()),
                     list(table.columns),
@@ -62,8 +66,10 @@ def write_geopackage(
                     dataset_options={"VERSION": "1.2"},  # older QGIS warns about later ones
                 )
                 # GDAL does not report every failure when it closes a file.
-                written = pyogrio.read_info(partial, layer=name)
+                written = pyogrio.read_info(draft, layer=name)
                 if written["features"] != len(table.shapes) or not written["capabilities"]["fast_spatial_filter"]:
                     raise RuntimeError("it came out incomplete")
         except RuntimeError as error:  # the base of pyogrio's errors
-            raise PvTfError(f"cannot write {path} ({one_line(error)}); free some space and run again") from None
+            raise PvTfError(f"cannot write {draft} ({one_line(error)}); free some space and run again") from None
+        with whole_file(path) as partial:
+            shutil.copyfile(draft, partial)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pv_tf.concurrency import cores
-from pv_tf.errors import PvTfError, one_line
+from pv_tf.errors import PvTfError, one_line, require
 from pv_tf.libraries import import_openvino
 
 MOST_STREAMS, REQUESTS_PER_STREAM = 32, 4
@@ -18,14 +18,7 @@ class OpenVinoRuntime:
     def __init__(self, graph: Path, threads: int | None = None) -> None:
         openvino = import_openvino()
         core = openvino.Core()
-        try:
-            # From bytes, so that a graph cannot name other files to read.
-            model = core.read_model(graph.read_bytes())
-        except RuntimeError as error:
-            raise PvTfError(f"{graph} cannot be loaded ({one_line(error)}); restore it from a good copy") from None
-        model.reshape([1, *(side.get_length() for side in list(model.input().partial_shape)[1:])])
-        steps = openvino.preprocess.PrePostProcessor(model)
-        steps.input().tensor().set_element_type(openvino.Type.u8)
+        # Always stated, since on Arm the default is float16.
         precision = "bf16" if "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") else "f32"
         self._streams = min(threads or cores(), MOST_STREAMS)
         config = {
@@ -35,13 +28,24 @@ class OpenVinoRuntime:
             "INFERENCE_PRECISION_HINT": precision,
             "ENABLE_CPU_PINNING": False,  # the threads that read and write share these cores
         }
-        self._compiled = core.compile_model(steps.build(), "CPU", config)
+        try:
+            # From bytes, so that a graph cannot name other files to read.
+            model = core.read_model(graph.read_bytes())
+            self._shape = tuple(side.get_length() for side in list(model.input().partial_shape)[1:])
+            model.reshape([1, *self._shape])
+            steps = openvino.preprocess.PrePostProcessor(model)
+            steps.input().tensor().set_element_type(openvino.Type.u8)
+            self._compiled = core.compile_model(steps.build(), "CPU", config)
+        except RuntimeError as error:
+            raise PvTfError(f"{graph} cannot be loaded ({one_line(error)}); restore it from a good copy") from None
+        self._misfit = f"{graph} takes windows of {list(self._shape)}, unlike its card; restore both from a good copy"
         self._idle: list[Any] = []
         self.description = f"OpenVINO on the CPU, {precision}"
 
     def run(self, windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         queue: deque[Any] = deque()
         for window in windows:
+            require(window.shape == self._shape, self._misfit)
             request = self._idle.pop() if self._idle else self._compiled.create_infer_request()
             request.get_input_tensor().data[0] = window
             request.start_async()
