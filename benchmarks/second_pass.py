@@ -12,6 +12,7 @@ import numpy as np
 
 from benchmarks.sheets import write_sheet
 from benchmarks.timing import print_row
+from pv_tf.geo.reader import SheetReader
 from pv_tf.geo.sheets import ImageryOptions, describe_sheet, gdal_environment
 from pv_tf.geo.store import BlockStore
 from pv_tf.outputs import OutputFolder
@@ -42,7 +43,7 @@ def measure(work: Path, pattern: Pattern, side: int) -> None:
             store.write(window, pattern(x, y, side) * np.uint8(230), np.zeros((8, 8, 3), np.uint8))
         facts = {"failed": [], "model": {"name": "", "architecture": "", "sha256": ""}, "runtime": ""}
         inputs, started = load_register_inputs(RegisterOptions(), [sheet], 0.5), time.perf_counter()
-        summary = deliver([MappedSheet(store, sheet.name, "mask.tif")], inputs, {}, facts, output)
+        summary = deliver([MappedSheet(store, sheet.name, "mask.tif")], inputs, SheetReader(), facts, output)
         print_row(pattern.__name__, side, summary["count"], time.perf_counter() - started)
 
 

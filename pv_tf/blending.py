@@ -7,7 +7,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from pv_tf.pixels import LEVELS
+from pv_tf.pixels import LEVELS, mirrored, quantise
 
 
 def window_starts(length: int, window: int, overlap: int) -> list[int]:
@@ -28,15 +28,19 @@ def window_weights(length: int, window: int, overlap: int) -> dict[int, np.ndarr
 
 
 class Canvas:
-    """Hands out an image's windows, and takes their probabilities back in the same order."""
+    """Hands out an image's windows, and takes their probabilities back in the same order.
 
-    def __init__(self, image: np.ndarray, valid: np.ndarray | None, window: int, overlap: int) -> None:
+    Sums are kept for one row of windows only, which stays in the processor's cache.
+    """
+
+    def __init__(
+        self, image: np.ndarray, valid: np.ndarray | None, window: int, overlap: int, quantised: bool = False
+    ) -> None:
         self.height, self.width = image.shape[:2]
-        shortfall = [(0, max(window - side, 0)) for side in image.shape[:2]]
-        self.image = np.pad(image, [*shortfall, (0, 0)], "symmetric") if min(image.shape[:2]) < window else image
-        self.window = window
+        below, beside = (max(window - side, 0) for side in image.shape[:2])
+        self.image = mirrored(image, 0, below, 0, beside) if below or beside else image
+        self.window, self.quantised = window, quantised
         self.down, self.across = (window_weights(side, window, overlap) for side in self.image.shape[:2])
-        self.sums = np.zeros(self.image.shape[:2], np.float32)
         self.corners = [
             (top, left)
             for top in self.down
@@ -44,18 +48,36 @@ class Canvas:
             if valid is None or valid[top : top + window, left : left + window].any()
         ]
         self.awaited = deque(self.corners)
+        self._result = np.zeros(self.image.shape[:2], np.uint8 if quantised else np.float32)
+        self._sums = np.zeros((window, self.image.shape[1]), np.float32)
+        self._top: int | None = None  # of the sums, once they hold something
 
     def windows(self) -> Iterator[np.ndarray]:
         return (self.image[top : top + self.window, left : left + self.window] for top, left in self.corners)
 
     def add(self, probability: np.ndarray) -> None:
         top, left = self.awaited.popleft()
-        if (
-            cv2.norm(probability, cv2.NORM_INF) * LEVELS >= 0.25
-        ):  # most windows hold nothing that would survive rounding
-            weighted = probability * self.across[left]
-            weighted *= self.down[top][:, None]
-            self.sums[top : top + self.window, left : left + self.window] += weighted
+        if cv2.norm(probability, cv2.NORM_INF) * LEVELS < 0.25:  # nothing here would survive rounding
+            return
+        if top != self._top:
+            self._move_to(top)
+        weighted = np.multiply(probability, self.across[left], dtype=np.float32)
+        cv2.accumulateProduct(weighted, self._weights_down, self._sums[:, left : left + self.window])
 
     def result(self) -> np.ndarray:
-        return self.sums[: self.height, : self.width]
+        self._settle(self.window)
+        return self._result[: self.height, : self.width]
+
+    def _move_to(self, top: int) -> None:
+        if self._top is not None:
+            step = min(top - self._top, self.window)
+            self._settle(step)
+            self._sums[:-step] = self._sums[step:]
+            self._sums[-step:] = 0
+        self._top, self._weights_down = top, np.repeat(self.down[top][:, None], self.window, axis=1)
+
+    def _settle(self, rows: int) -> None:
+        """The first rows of the sums are final."""
+        if self._top is not None:
+            sums = self._sums[:rows]
+            self._result[self._top : self._top + rows] = quantise(sums) if self.quantised else sums

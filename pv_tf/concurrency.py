@@ -17,7 +17,10 @@ def cores() -> int:
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """Like `map`, on threads that stay just ahead of the consumer."""
+    """Like `map`, on threads that stay just ahead of the consumer. With no threads, it is `map`."""
+    if not threads:
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:

@@ -12,10 +12,11 @@ from typing import Any
 from pv_tf.bundle import Bundle, open_bundle
 from pv_tf.errors import PvTfError, require
 from pv_tf.files import PARTIAL_PREFIX
-from pv_tf.geo.reader import SheetReader
+from pv_tf.geo.reader import RecallingReader, SheetReader
 from pv_tf.geo.sheets import ImageryOptions, gdal_environment, without_secrets
 from pv_tf.mapping.cluster import Worker, predict_on_cluster
 from pv_tf.mapping.inference import Task, predict_blocks
+from pv_tf.mapping.ordering import tasks_in_order
 from pv_tf.mapping.planning import BLOCKS_FOLDER, SheetPlan, plan_sheets
 from pv_tf.mapping.progress import Progress
 from pv_tf.mapping.survey import Survey, survey
@@ -55,7 +56,8 @@ def run_job(inputs: Sequence[str], settings: MapSettings) -> dict[str, Any]:
                 BLOCKS_FOLDER, *OUTPUT_FILES, *register_inputs.extra_files, *map(mask_name, found.stems.values())
             )
             plans = plan_sheets(found, card, output.path.absolute())
-            first_pass(plans, found, bundle, segmenter, settings, output, failures)
+            reader = RecallingReader(found.value_ranges)  # what it holds after the first pass serves the report
+            first_pass(plans, reader, bundle, segmenter, settings, output, failures)
             mapped = [
                 MappedSheet(plan.store, found.names[path], mask_name(found.stems[path]))
                 for plan in plans
@@ -71,7 +73,7 @@ def run_job(inputs: Sequence[str], settings: MapSettings) -> dict[str, Any]:
                 "model": model | {"gsd_range": card.gsd_range},
                 "runtime": output.state.get("runtime"),
             }
-            return deliver(mapped, register_inputs, found.value_ranges, facts, output)
+            return deliver(mapped, register_inputs, reader, facts, output)
 
 
 def check_inputs(found: Survey, output: OutputFolder) -> None:
@@ -88,7 +90,7 @@ def check_inputs(found: Survey, output: OutputFolder) -> None:
 
 def first_pass(
     plans: Sequence[SheetPlan],
-    found: Survey,
+    reader: SheetReader,
     bundle: Bundle,
     segmenter: Segmenter | None,
     settings: MapSettings,
@@ -100,7 +102,7 @@ def first_pass(
         shutil.rmtree(stale, ignore_errors=True)
     for partial in (output.path / BLOCKS_FOLDER).glob(f"*/{PARTIAL_PREFIX}*"):
         partial.unlink()
-    tasks = [Task(plan, window) for plan in plans for window in plan.store.windows()]
+    tasks = tasks_in_order(plans)
     waiting = [task for task in tasks if not task.plan.store.path(task.window).exists()]
     if not waiting:
         log.info("Every block is already predicted; redoing the register.")
@@ -119,10 +121,10 @@ def first_pass(
 
         wanted = (task for task in waiting if task.plan.store.sheet.path not in failures)
         if segmenter:
-            predict_blocks(wanted, segmenter, SheetReader(found.value_ranges), report)
+            predict_blocks(wanted, segmenter, reader, report)
         else:
             model = "default" if settings.model == "default" else str(bundle.folder)
             worker = Worker(
                 model, bundle.identity, part_of(settings, RuntimeOptions), output.path.absolute() / JOB_FILE
             )
-            predict_on_cluster(wanted, str(settings.cluster), worker, found.value_ranges, report)
+            predict_on_cluster(wanted, str(settings.cluster), worker, reader.value_ranges, report)

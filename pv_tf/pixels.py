@@ -24,6 +24,12 @@ def resize_mask(mask: np.ndarray, height: int, width: int) -> np.ndarray:
     return resize(mask.view(np.uint8) * np.uint8(255), height, width) > 127
 
 
+def mirrored(image: np.ndarray, top: int, bottom: int, left: int, right: int) -> np.ndarray:
+    """Padded with its own mirror image."""
+    padded = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_REFLECT)
+    return padded.reshape(*padded.shape[:2], *image.shape[2:])
+
+
 def zoomed(length: int, zoom: float) -> int:
     return max(1, round(length * zoom))
 

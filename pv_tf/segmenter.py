@@ -11,7 +11,7 @@ import numpy as np
 from pv_tf.blending import Canvas
 from pv_tf.bundle import Card
 from pv_tf.errors import require
-from pv_tf.pixels import quantise, resize, zoomed
+from pv_tf.pixels import resize, zoomed
 from pv_tf.runtimes.protocol import Runtime
 from pv_tf.tile import Tile
 
@@ -68,16 +68,19 @@ class Segmenter:
             zoom = self.card.zoom(tile.gsd, tile.source)
             return zoomed_piece(tile, tile.image, tile.valid, zoom, zoom)
 
-        for tile, probability in self.stream(map(piece, tiles)):
-            yield tile, resize(quantise(probability), *tile.mask.shape)
+        for tile, levels in self.stream(map(piece, tiles), quantised=True):
+            yield tile, resize(levels, *tile.mask.shape)
 
-    def stream(self, pieces: Iterable[Piece[Tag]]) -> Iterator[tuple[Tag, np.ndarray]]:
-        """The runtime sees one unbroken run of windows, so it never idles between pieces."""
+    def stream(self, pieces: Iterable[Piece[Tag]], quantised: bool = False) -> Iterator[tuple[Tag, np.ndarray]]:
+        """The runtime sees one unbroken run of windows, so it never idles between pieces.
+
+        With `quantised`, probabilities come as bytes in 0..LEVELS.
+        """
         pending: deque[tuple[Tag, Canvas]] = deque()
 
         def windows() -> Iterator[np.ndarray]:
             for piece in pieces:
-                canvas = Canvas(piece.image, piece.valid, self.card.window_size, self.card.overlap)
+                canvas = Canvas(piece.image, piece.valid, self.card.window_size, self.card.overlap, quantised)
                 pending.append((piece.tag, canvas))
                 yield from canvas.windows()
 

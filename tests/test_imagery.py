@@ -13,9 +13,11 @@ import rasterio.shutil
 import shapely
 from affine import Affine
 from rasterio.features import rasterize
+from rasterio.windows import Window
 
 from pv_tf.errors import PvTfError
-from pv_tf.geo.sheets import without_secrets
+from pv_tf.geo.reader import SheetReader
+from pv_tf.geo.sheets import ImageryOptions, describe_sheet, without_secrets
 from tests.drawing import (
     BLUE,
     BOX_PIXELS,
@@ -181,6 +183,14 @@ INFRARED = np.random.default_rng(0).integers(1, 256, OPAQUE.shape, np.uint8)
 )
 def test_bands_and_depths_give_the_plain_result(tmp_path, mapped, name, pixels, profile):
     assert (mapped(write_raster(tmp_path / name, pixels, **profile)).mask() == MASK).all()
+
+
+@pytest.mark.parametrize("bands", [1, 2, 5])
+@pytest.mark.parametrize(("height", "width"), [(1, 1), (5, 1), (1, 5), (700, 400)])
+def test_any_number_of_bands_is_read(tmp_path, bands, height, width):
+    image = np.random.default_rng(0).integers(0, 256, (height, width, bands), np.uint8)
+    sheet = describe_sheet(str(write_raster(tmp_path / "a.tif", image)), ImageryOptions(), bands)
+    assert np.array_equal(SheetReader().read(sheet, Window(0, 0, width, height))[0], image)
 
 
 def test_one_scaling_serves_the_whole_job(tmp_path, mapped):

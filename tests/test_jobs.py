@@ -15,7 +15,9 @@ from affine import Affine
 
 import pv_tf
 from pv_tf.errors import PvTfError
+from pv_tf.geo import reader
 from pv_tf.geo.ground import reproject_points
+from pv_tf.mapping import ordering
 from pv_tf.outputs import OutputFolder
 from pv_tf.segmenter import Segmenter
 from tests.drawing import UTM, box_mask, grid, painted, write_blue_model, write_image, write_raster
@@ -49,6 +51,43 @@ def test_neighbouring_sheets_are_context(tmp_path, mapped):
     whole = mapped(write_raster(tmp_path / "whole.tif", SCENE), model=model).mask()[:300, :300]
     assert (mapped(write_sheets(tmp_path / "in"), model=model).mask("0_0") == whole).all()
     assert (mapped(tmp_path / "in/0_0.tif", model=model).mask() != whole).any()
+
+
+def test_neighbours_on_another_grid_are_context_too(tmp_path, mapped):
+    model = write_blue_model(tmp_path / "wide", reach=5)
+    whole = mapped(write_raster(tmp_path / "whole.tif", SCENE[:300]), model=model).mask()[:, :300]
+    write_raster(tmp_path / "in/west.tif", SCENE[:300, :300])
+    write_raster(tmp_path / "in/east.tif", SCENE[299::-1, 300:], grid(0.2, 300, 300) * Affine.scale(1, -1))
+    assert (mapped(tmp_path / "in", model=model).mask("west") == whole).all()
+
+
+def test_small_sheets_are_decoded_once_unless_memory_is_short(tmp_path, mapped, monkeypatch):
+    folder, read_raw, reads = write_sheets(tmp_path / "in", side=100), reader.SheetReader.read_raw, []
+    monkeypatch.setattr(reader.SheetReader, "read_raw", lambda *given: reads.append(given) or read_raw(*given))
+    monkeypatch.setattr("pv_tf.mapping.inference.MOST_READERS", 1)
+    roomy = (mapped(folder).folder / "panels.csv").read_text()
+    assert len(reads) == 36
+    for module in (reader, ordering):
+        monkeypatch.setattr(module, "RECALLED_BYTES", 15 * 100 * 100 * 4)  # two lanes of three
+    assert (mapped(folder).folder / "panels.csv").read_text() == roomy
+    assert 36 < len(reads) - 36 < 2 * 36
+
+
+def test_a_sheet_wider_than_the_cache_is_mapped_in_lanes(tmp_path, mapped, monkeypatch):
+    mask = box_mask([(100, 100, 2900, 2900)], 3000, 3000)
+    monkeypatch.setattr(ordering, "USABLE_CACHE_BYTES", 1)
+    assert (mapped(write_raster(tmp_path / "a.tif", painted(mask), tiled=True)).mask() == mask).all()
+
+
+def test_blocks_in_another_compression_still_serve(tmp_path, mapped, monkeypatch):
+    sheet, output = write_raster(tmp_path / "a.tif", IMAGE), tmp_path / "map"
+    first = mapped(sheet, output=output).summary
+    (block,) = output.glob("blocks/*/*.tif")
+    with rasterio.open(block) as raster:
+        levels = raster.read(1)
+    write_image(block, levels, compress="zstd")
+    monkeypatch.delattr(Segmenter, "stream")
+    assert mapped(sheet, output=output).summary == first
 
 
 def test_min_area_applies_after_pieces_are_joined(tmp_path, mapped):

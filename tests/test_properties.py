@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import shapely
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -13,7 +14,10 @@ from data_prep.splitting import deal
 from pv_tf.blending import window_starts
 from pv_tf.bundle import Card
 from pv_tf.geo.blocks import clip, cut, grow
+from pv_tf.geo.ground import Grid
+from pv_tf.geo.reader import to_bytes
 from pv_tf.mapping.planning import block_side
+from pv_tf.pixels import mirrored, quantise
 from pv_tf.register.pieces import Pieces, gathered, join_blocks
 from pv_tf.register.tidying import tidy
 from pv_tf.register.tracing import trace
@@ -54,6 +58,42 @@ def test_blending_returns_a_pointwise_result_unchanged(height, width, overlap, s
     assert np.abs(Segmenter(card(32, overlap), FirstBand()).predict(image) - image[..., 0] / 255).max() < 1e-5
 
 
+@given(seeds, st.integers(0, 16))
+def test_blending_past_empty_windows_and_into_bytes(seed, overlap):
+    random = np.random.default_rng(seed)
+    image = random.integers(1, 256, (150, 70, 3), np.uint8) * (random.random((150, 1, 1)) < 0.03)
+    segmenter, pieces = Segmenter(card(32, overlap), FirstBand()), [Piece(None, image)]
+    ((_, probability),), ((_, levels),) = segmenter.stream(pieces), segmenter.stream(pieces, quantised=True)
+    assert np.abs(probability - image[..., 0] / 255).max() < 1e-5
+    assert (levels == quantise(probability)).all()
+
+
+@given(st.integers(1, 5), st.integers(1, 5), st.integers(1, 6), st.lists(st.integers(0, 20), min_size=4, max_size=4))
+def test_mirroring_agrees_with_numpy(height, width, bands, margins):
+    image = np.arange(height * width * bands, dtype=np.uint8).reshape(height, width, bands)
+    assert np.array_equal(mirrored(image, *margins), np.pad(image, [margins[:2], margins[2:], (0, 0)], "symmetric"))
+
+
+@given(
+    arrays(st.sampled_from(["u1", "i1", "u2", "i2", "u4", "i4", "i8", "f4", "f8"]), (3, 7)),
+    st.sampled_from([(0, 1), (0, 4095), (-100, 100), (30, 200.5)]),
+)
+def test_scaling_rounds_and_saturates(values, limits):
+    exact = np.interp(np.where(values == values, values, limits[0]), limits, (0, 255))
+    with np.errstate(over="ignore"):
+        assert np.abs(to_bytes(values, *limits) - exact).max() < 0.501
+
+
+@given(st.floats(0, 360), st.integers(-5000, 5000), st.integers(-5000, 5000))
+def test_only_grids_that_differ_by_whole_pixels_have_a_shift(angle, across, down):
+    transform = Affine.translation(500_000, 5_400_000) * Affine.rotation(angle) * Affine.scale(0.2, -0.2)
+    grid, beside = Grid(transform, "EPSG:32632"), transform * Affine.translation(across, down)
+    assert Grid(beside, grid.crs).shift_to(grid) == (across, down)
+    assert Grid(beside, "EPSG:32633").shift_to(grid) is None
+    assert Grid(beside * Affine.translation(0.3, 0), grid.crs).shift_to(grid) is None
+    assert Grid(beside * Affine.scale(1.001), grid.crs).shift_to(grid) is None
+
+
 def test_windows_of_nodata_are_skipped():
     runtime, valid, image = FirstBand(), np.zeros((200, 200), bool), np.full((200, 200, 3), 255, np.uint8)
     valid[:5, :5] = True
@@ -89,6 +129,15 @@ def test_tracing_agrees_with_gdal(mask):
         inside = rasterize([polygon], mask.shape) > 0
         assert (mask[inside].all(), polygon.area, total) == (True, inside.sum(), values[inside].sum())
     assert shapely.area(polygons).sum() == mask.sum()
+
+
+def test_tracing_a_mask_of_many_bands_of_rows():
+    mask = cv2.GaussianBlur(np.random.default_rng(0).standard_normal((3000, 40)), (0, 0), 2) > 0.2
+    values = np.arange(mask.size).reshape(mask.shape)
+    polygons, sums = trace(mask, values)
+    labels = rasterize(zip(polygons, range(1, len(polygons) + 1), strict=True), mask.shape, dtype="int32")
+    assert ((labels > 0) == mask).all() and len(polygons) == len(list(shapes(mask.view(np.uint8), mask)))
+    assert (np.bincount(labels.ravel(), values.ravel())[1:] == sums).all()
 
 
 @given(masks, st.integers(1, 6), st.integers(1, 6))

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from rasterio.windows import Window
 
-from pv_tf.geo.sheets import CACHE_BYTES, Sheet
+from pv_tf.geo.sheets import USABLE_CACHE_BYTES, Sheet
 
 
 def most_rows(sheet: Sheet, limit: int) -> int:
     """Strips span the sheet: a row of blocks must fit GDAL's cache, or each block would decode them anew."""
-    return min(limit, int(0.7 * CACHE_BYTES) // sheet.row_bytes) if sheet.is_striped else limit
+    return min(limit, USABLE_CACHE_BYTES // sheet.row_bytes) if sheet.is_striped else limit
 
 
 def cut(width: int, height: int, block_width: int, block_height: int) -> Iterator[Window]:
@@ -23,6 +23,10 @@ def grow(window: Window, margin: int) -> Window:
     return Window(
         window.col_off - margin, window.row_off - margin, window.width + 2 * margin, window.height + 2 * margin
     )
+
+
+def moved(window: Window, across: int, down: int) -> Window:
+    return Window(window.col_off + across, window.row_off + down, window.width, window.height)
 
 
 def clip(window: Window, width: int, height: int) -> Window:

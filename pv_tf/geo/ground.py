@@ -1,7 +1,8 @@
 """From pixels and map coordinates to true ground units."""
 
+import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyproj
@@ -60,17 +61,30 @@ class Grid:
     transform: Affine
     crs: str | None
 
+    @cached_property
+    def inverse(self) -> Affine:
+        return ~self.transform
+
     def points_to_map(self, points: np.ndarray, crs: str | None) -> np.ndarray:
         return reproject_points(apply_affine(self.transform, points), self.crs, crs)
 
     def points_to_pixels(self, points: np.ndarray, crs: str | None) -> np.ndarray:
-        return apply_affine(~self.transform, reproject_points(points, crs, self.crs))
+        return apply_affine(self.inverse, reproject_points(points, crs, self.crs))
 
     def to_map(self, shapes: np.ndarray, crs: str | None) -> np.ndarray:
         return shapely.transform(shapes, lambda points: self.points_to_map(points, crs))
 
     def to_pixels(self, shapes: np.ndarray, crs: str | None) -> np.ndarray:
         return shapely.transform(shapes, lambda points: self.points_to_pixels(points, crs))
+
+    def shift_to(self, other: "Grid") -> tuple[int, int] | None:
+        """Where this grid's first pixel lies in the other, if the two differ only by whole pixels."""
+        ours, theirs = ((each.a, each.b, each.d, each.e) for each in (self.transform, other.transform))
+        if math.dist(ours, theirs) > 1e-8 * math.hypot(*ours) or not same_crs(self.crs, other.crs):
+            return None
+        across, down = other.inverse * (self.transform.c, self.transform.f)
+        shift = round(across), round(down)
+        return shift if math.dist(shift, (across, down)) < 0.01 else None
 
     def pixel_metres(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The width, height and area on the ellipsoid of the pixel at each point."""

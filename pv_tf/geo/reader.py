@@ -1,9 +1,11 @@
 """Windows of a sheet as 8-bit pixels and validity, whatever the file holds."""
 
+import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+import cv2
 import numpy as np
 import rasterio
 from rasterio.errors import RasterioError
@@ -12,7 +14,9 @@ from rasterio.windows import Window
 from pv_tf.geo.sheets import Sheet, gdal_environment, unreadable
 from pv_tf.pixels import NEUTRAL_GREY
 
-OPEN_FILES = 16
+OPEN_FILES = 24
+RECALLED_BYTES = 128 << 20
+STRIP_PIXELS = 1 << 17  # as many as stay in the processor's cache while they are scaled and interleaved
 ValueRanges = Mapping[str, Sequence[float]]
 
 
@@ -22,7 +26,7 @@ class SheetReader:
     def __init__(self, value_ranges: ValueRanges | None = None) -> None:
         self.value_ranges = value_ranges or {}
         self._files: dict[str, tuple[rasterio.DatasetReader, threading.Lock]] = {}
-        self._lock = threading.Lock()
+        self._lock, self._thread = threading.Lock(), threading.local()
 
     @contextmanager
     def opened(self, path: str) -> Iterator[rasterio.DatasetReader]:
@@ -39,34 +43,69 @@ class SheetReader:
         except RasterioError as error:
             raise unreadable(path, error) from None
 
-    def read_raw(self, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Values as stored, [rows, columns, bands], and where they are valid."""
-        shape = (window.height, window.width)
-        valid = np.ones(shape, bool)
+    def read_raw(self, sheet: Sheet, window: Window, room: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Values as stored, [bands, rows, columns], and where they are valid."""
+        valid = np.ones((window.height, window.width), bool)
         with self.opened(sheet.path) as source:
+            values = source.read(sheet.bands, window=window, out=room)
             if sheet.has_palette:
-                colours = palette_of(source)[source.read(1, window=window)]
-                values, valid = np.ascontiguousarray(colours[..., :3]), colours[..., 3] > 0
-            else:
-                values = np.empty((*shape, len(sheet.bands)), sheet.dtype)
-                source.read(sheet.bands, window=window, out=values.transpose(2, 0, 1))
-                nodata = [source.nodatavals[band - 1] for band in sheet.bands]
-                if None not in nodata:
-                    valid = np.logical_or.reduce([values[..., index] != value for index, value in enumerate(nodata)])
+                colours = palette_of(source).T.take(values[0], axis=1)
+                values, valid = colours[:3], colours[3] > 0
+            elif None not in (nodata := [source.nodatavals[band - 1] for band in sheet.bands]):
+                valid = np.logical_or.reduce([band != value for band, value in zip(values, nodata, strict=True)])
             if sheet.alpha_band:
                 valid &= source.read(sheet.alpha_band, window=window) > 0
             if sheet.mask_bands:
                 valid &= source.read_masks(sheet.mask_bands, window=window).any(axis=0)
         if values.dtype.kind == "f":
-            valid &= np.logical_or.reduce([np.isfinite(band) for band in values.transpose(2, 0, 1)])
+            valid &= np.isfinite(values).any(axis=0)
         return values, valid
 
     def read(self, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Pixels in 0..255. Nodata turns grey, so that its stored colour cannot change a result."""
-        values, valid = self.read_raw(sheet, window)
-        pixels = to_bytes(values, *self.value_ranges.get(sheet.dtype, (0, 255)))
+        """Pixels in 0..255, [rows, columns, bands]. Nodata turns grey, so that its colour cannot change a result."""
+        values, valid = self.read_raw(sheet, window, None if sheet.has_palette else self._room(sheet, window))
+        low, high = self.value_ranges.get(sheet.dtype, (0, 255))
+        pixels = np.empty((*valid.shape, len(values)), np.uint8)
+        step = -(-STRIP_PIXELS // window.width)
+        for row in range(0, len(pixels), step):
+            cv2.merge([to_bytes(band[row : row + step], low, high) for band in values], pixels[row : row + step])
         if not valid.all():
             pixels[~valid] = NEUTRAL_GREY
+        return pixels, valid
+
+    def _room(self, sheet: Sheet, window: Window) -> np.ndarray:
+        """This thread's memory for stored values. Fresh memory costs more than reading an uncompressed file does."""
+        shape = (len(sheet.bands), window.height, window.width)
+        size = math.prod(shape) * np.dtype(sheet.dtype).itemsize
+        if len(getattr(self._thread, "room", ())) < size:
+            self._thread.room = np.empty(size, np.uint8)
+        return self._thread.room[:size].view(sheet.dtype).reshape(shape)
+
+
+class RecallingReader(SheetReader):
+    """Keeps small sheets decoded, since each is also context for eight others. What it returns is read-only."""
+
+    def __init__(self, value_ranges: ValueRanges) -> None:
+        super().__init__(value_ranges)
+        self._decoded: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self._bytes = 0
+
+    def read(self, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        if not sheet.is_small:
+            return super().read(sheet, window)
+        pixels, valid = self._decoded.get(sheet.path) or self._decode(sheet)
+        part = window.toslices()
+        return pixels[part], valid[part]
+
+    def _decode(self, sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
+        pixels, valid = super().read(sheet, Window(0, 0, sheet.width, sheet.height))
+        pixels.flags.writeable = valid.flags.writeable = False
+        with self._lock:
+            if sheet.path not in self._decoded:
+                self._decoded[sheet.path] = pixels, valid
+                self._bytes += pixels.nbytes + valid.nbytes
+            while self._bytes > RECALLED_BYTES:
+                self._bytes -= sum(plane.nbytes for plane in self._decoded.pop(next(iter(self._decoded))))
         return pixels, valid
 
 
@@ -78,11 +117,10 @@ def palette_of(source: rasterio.DatasetReader) -> np.ndarray:
     return table
 
 
-def to_bytes(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    if values.dtype == np.uint8 and (low, high) == (0, 255):
-        return values
-    pixels = np.empty(values.shape, np.uint8)
-    for row in range(0, len(values), 16):  # a few rows at a time stay in the processor's cache
-        scaled = np.clip(values[row : row + 16].astype(np.float32), low, high)
-        pixels[row : row + 16] = np.fmax((scaled - low) * (255 / (high - low)) + 0.5, 0)
-    return pixels
+def to_bytes(band: np.ndarray, low: float, high: float) -> np.ndarray:
+    if band.dtype == np.uint8 and (low, high) == (0, 255):
+        return band
+    if band.dtype.itemsize > 2 or band.dtype.kind == "f":  # OpenCV saturates only what fits a 32-bit integer
+        band = np.fmin(np.fmax(band.astype(np.float32), low), high)
+    scale = 255 / (high - low)
+    return cv2.addWeighted(band, scale, band, 0, -low * scale, dtype=cv2.CV_8U)

@@ -60,4 +60,4 @@ def highlights(sheets: Sequence[Sheet], per_side: int) -> Iterator[float]:
                 for column in columns:
                     values, valid = reader.read_raw(sheet, Window(column, row, width, height))
                     if valid.any():
-                        yield float(np.nanquantile(values[valid], 0.9999, method="lower"))
+                        yield float(np.nanquantile(values[:, valid], 0.9999, method="lower"))

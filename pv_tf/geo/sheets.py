@@ -19,6 +19,8 @@ from pv_tf.geo.ground import Grid, is_on_earth
 from pv_tf.settings import option
 
 CACHE_BYTES = 256 << 20
+USABLE_CACHE_BYTES = int(0.7 * CACHE_BYTES)
+SMALL_PIXELS = 640 * 640
 GSD_AGREEMENT = 0.05
 RESULT_TAG = "PV_TF_FORMAT_VERSION"
 RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
@@ -48,6 +50,7 @@ class Sheet:
     mask_bands: tuple[int, ...]  # a pixel is valid where GDAL's mask for any of these says so
     has_palette: bool
     row_bytes: int
+    tile_height: int
     is_striped: bool
     is_result: bool
     members: tuple[str, ...]  # the files that a VRT is made of
@@ -61,6 +64,11 @@ class Sheet:
     def is_placed(self) -> bool:
         """True also for a world file without a CRS."""
         return not self.grid.transform.is_identity
+
+    @property
+    def is_small(self) -> bool:
+        """So small that handling the file costs more than its pixels do."""
+        return self.width * self.height <= SMALL_PIXELS
 
     @property
     def band_count(self) -> int:
@@ -148,6 +156,7 @@ def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> S
                 mask_bands=mask_bands(source, bands, has_palette),
                 has_palette=has_palette,
                 row_bytes=source.width * sum(np.dtype(dtype).itemsize for dtype in source.dtypes),
+                tile_height=source.block_shapes[0][0],
                 is_striped=source.block_shapes[0][1] >= source.width or source.driver == "VRT",
                 is_result=is_result,
                 members=tuple(str(file.resolve()) for file in local_files[1:] if source.driver == "VRT"),
@@ -166,7 +175,7 @@ def has_colour_table(source: rasterio.DatasetReader) -> bool:
 
 def mask_bands(source: rasterio.DatasetReader, bands: tuple[int, ...], has_palette: bool) -> tuple[int, ...]:
     """None where the reader tells nodata from the pixels that it has anyway: by alpha, or by an exact value."""
-    flags = {flag for band in bands for flag in source.mask_flag_enums[band - 1]}
+    flags = {flag for band, each in enumerate(source.mask_flag_enums, 1) if band in bands for flag in each}
     is_exact = flags == {MaskFlags.nodata} and "int" in source.dtypes[bands[0] - 1] and not has_palette
     if is_exact or flags & {MaskFlags.all_valid, MaskFlags.alpha}:
         return ()

@@ -12,10 +12,16 @@ from rasterio.windows import Window
 from pv_tf.errors import PvTfError
 from pv_tf.files import write_bytes
 from pv_tf.geo.blocks import cut
-from pv_tf.geo.rasters import new_geotiff
 from pv_tf.geo.sheets import Sheet
 
 BLOCK_UNIT = 256  # blocks are multiples of this, and so are the tiles of masks and of most imagery
+# On a small block, OpenCV takes a quarter of GDAL's time.
+RUN_LENGTH_TIFF = (
+    cv2.IMWRITE_TIFF_COMPRESSION,
+    cv2.IMWRITE_TIFF_COMPRESSION_PACKBITS,
+    cv2.IMWRITE_TIFF_ROWSPERSTRIP,
+    BLOCK_UNIT,
+)
 
 
 @dataclass(frozen=True)
@@ -33,14 +39,13 @@ class BlockStore:
         return self.folder / f"{window.row_off}_{window.col_off}.tif"
 
     def write(self, window: Window, levels: np.ndarray, thumbnail: np.ndarray) -> None:
-        write_bytes(self.path(window).with_suffix(".jpg"), cv2.imencode(".jpg", thumbnail)[1].tobytes())
-        shape = {"width": window.width, "height": window.height, "count": 1, "blockysize": BLOCK_UNIT}
-        with new_geotiff(self.path(window), compress="zstd", zstd_level=1, **shape) as raster:
-            raster.write(levels[None])
+        path = self.path(window)
+        write_bytes(path.with_suffix(".jpg"), cv2.imencode(".jpg", thumbnail)[1].tobytes())
+        write_bytes(path, cv2.imencode(".tif", levels, RUN_LENGTH_TIFF)[1].tobytes())
 
     def read(self, window: Window) -> np.ndarray:
         try:
-            with rasterio.open(self.path(window), driver="GTiff") as raster:
+            with rasterio.open(self.path(window), driver="GTiff", GEOREF_SOURCES="NONE") as raster:
                 return raster.read(1)
         except RasterioError:
             self.path(window).unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 """Reading a block with the ground around it, from its own sheet and from its neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import cv2
@@ -8,9 +8,10 @@ import numpy as np
 from rasterio.windows import Window
 
 from pv_tf.errors import UnreadableInputError
-from pv_tf.geo.blocks import bounds_of, clip, grow, slices_within
+from pv_tf.geo.blocks import bounds_of, clip, grow, moved, slices_within
 from pv_tf.geo.reader import SheetReader
 from pv_tf.geo.sheets import Sheet
+from pv_tf.pixels import mirrored
 
 
 def read_onto(reader: SheetReader, other: Sheet, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray] | None:
@@ -53,17 +54,33 @@ def read_with_context(
         Window(inner[2], top, right - inner[2], whole.height),
         Window(left, inner[3], whole.width, bottom - inner[3]),
     )
-    margins = [(inner[1] - top, bottom - inner[3]), (inner[0] - left, right - inner[2])]
-    pixels, valid = np.pad(pixels, [*margins, (0, 0)], "symmetric"), np.pad(valid, margins)
-    kept = list(inner)
-    for side, strip in enumerate(strips):
-        filled = 0
-        for other in neighbours if strip.width and strip.height else ():
-            with suppress(UnreadableInputError):  # reported when that sheet itself is mapped
-                if found := read_onto(reader, other, sheet, strip):
-                    np.copyto(pixels[slices_within(strip, whole)], found[0], where=found[1][..., None])
-                    filled += int(np.count_nonzero(found[1]))
-        if filled > halo * halo:  # more than a corner
-            kept[side] = bounds_of(whole)[side]
+    margins = (inner[1] - top, bottom - inner[3], inner[0] - left, right - inner[2])
+    pixels, valid = mirrored(pixels, *margins), cv2.copyMakeBorder(valid.view(np.uint8), *margins, cv2.BORDER_CONSTANT)
+    filled = [0] * len(strips)
+    for other in neighbours:
+        for side, place, (lent, is_lent) in borrow(reader, other, sheet, strips):
+            count = int(np.count_nonzero(is_lent))
+            np.copyto(pixels[slices_within(place, whole)], lent, where=count == is_lent.size or is_lent[..., None])
+            filled[side] += count
+    # A side is kept if more than a corner of it was filled.
+    kept = [
+        far if count > halo * halo else near for count, near, far in zip(filled, inner, bounds_of(whole), strict=True)
+    ]
     window = Window(kept[0], kept[1], kept[2] - kept[0], kept[3] - kept[1])
-    return pixels[slices_within(window, whole)], valid[slices_within(window, whole)], window
+    return pixels[slices_within(window, whole)], valid.view(bool)[slices_within(window, whole)], window
+
+
+def borrow(
+    reader: SheetReader, other: Sheet, sheet: Sheet, strips: Sequence[Window]
+) -> Iterator[tuple[int, Window, tuple[np.ndarray, np.ndarray]]]:
+    """What `other` has of each strip of `sheet`'s grid: the strip's number, the place, and pixels with validity."""
+    shift = sheet.grid.shift_to(other.grid)
+    for number, strip in enumerate(strips):
+        if not strip.width or not strip.height:
+            continue
+        with suppress(UnreadableInputError):  # reported when that sheet itself is mapped
+            if shift is None:
+                if found := read_onto(reader, other, sheet, strip):
+                    yield number, strip, found
+            elif (part := clip(moved(strip, *shift), other.width, other.height)).width and part.height:
+                yield number, moved(part, -shift[0], -shift[1]), reader.read(other, part)

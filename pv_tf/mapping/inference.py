@@ -13,7 +13,7 @@ from pv_tf.geo.reader import SheetReader
 from pv_tf.mapping.context import read_with_context
 from pv_tf.mapping.planning import SheetPlan
 from pv_tf.pictures import as_rgb
-from pv_tf.pixels import NODATA, quantise, resize
+from pv_tf.pixels import NODATA, resize
 from pv_tf.segmenter import Piece, Segmenter, zoomed_piece
 
 MOST_READERS = 4
@@ -61,13 +61,13 @@ def predict_blocks(tasks: Iterable[Task], segmenter: Segmenter, reader: SheetRea
                 report(task, outcome)
 
     def save(result: tuple[Loaded, np.ndarray]) -> Task:
-        loaded, probability = result
+        loaded, levels = result
         window = loaded.read_window
-        levels = resize(quantise(probability), window.height, window.width)[slices_within(loaded.task.window, window)]
+        levels = resize(levels, window.height, window.width)[slices_within(loaded.task.window, window)]
         if not loaded.valid.all():
             levels[~loaded.valid] = NODATA
         loaded.save(levels)
         return loaded.task
 
-    for task in map_ahead(save, segmenter.stream(pieces()), 1):
+    for task in map_ahead(save, segmenter.stream(pieces(), quantised=True), 1):
         report(task, None)

@@ -31,7 +31,7 @@ class SheetPlan:
 
 
 def plan_sheets(survey: Survey, card: Card, output: Path) -> list[SheetPlan]:
-    """In rows from the north, so that a neighbour is still in GDAL's cache when its turn comes."""
+    """In rows from the north."""
     sheets = sorted(survey.sheets, key=lambda sheet: (-sheet.grid.transform.f, sheet.grid.transform.c, sheet.path))
     zooms = [zoom_of(sheet, card) for sheet in sheets]
     halos = [math.ceil(card.overlap / 2 / min(zoom)) for zoom in zooms]

@@ -48,7 +48,7 @@ def mask_name(stem: str) -> str:
 def deliver(
     mapped: Sequence[MappedSheet],
     inputs: RegisterInputs,
-    value_ranges: ValueRanges,
+    reader: SheetReader,
     facts: dict[str, Any],
     output: OutputFolder,
 ) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def deliver(
         panels, installations = with_installations(panels, inputs.buildings)
         layers["installations"] = (installations, "MultiPolygon")
     zones = zone_totals(panels, coverage.shapes, inputs.zones, inputs) if inputs.zones else None
-    summary = summarise(mapped, panels, coverage, inputs, value_ranges, facts)
+    summary = summarise(mapped, panels, coverage, inputs, reader.value_ranges, facts)
     if inputs.buildings:
         summary |= {
             "installations": len(installations.shapes),
@@ -83,7 +83,7 @@ def deliver(
     if zones:
         write_csv(folder / ZONES_FILE, zones)
     stores = {sheet.name: sheet.store for sheet in mapped}
-    pictures = overview(stores, panels, inputs), gallery(stores, panels, inputs.crs, SheetReader(value_ranges))
+    pictures = overview(stores, panels, inputs), gallery(stores, panels, inputs.crs, reader)
     write_text(folder / REPORT_FILE, render_report(summary, panels, zones, *pictures))
     write_json(folder / SUMMARY_FILE, summary)
     return summary
@@ -92,10 +92,12 @@ def deliver(
 def find_arrays(mapped: Sequence[MappedSheet], inputs: RegisterInputs, folder: Path) -> tuple[Table, Table]:
     """Write the masks, and return the arrays and each sheet's coverage."""
     threads, sheets = min(cores(), MOST_THREADS), [sheet.store.sheet for sheet in mapped]
-    sheet_threads = min(threads, len(mapped))
+    # Threads go to the blocks of a few sheets, or to many sheets. On small ones they would only queue for the GIL.
+    sheet_threads = 0 if all(sheet.is_small for sheet in sheets) else min(threads, len(mapped))
+    block_threads = threads // sheet_threads if 0 < sheet_threads < threads else 0
 
     def threshold(sheet: MappedSheet) -> tuple[Pieces, shapely.Geometry]:
-        return threshold_sheet(sheet.store, inputs.threshold, folder / sheet.mask, threads // sheet_threads)
+        return threshold_sheet(sheet.store, inputs.threshold, folder / sheet.mask, block_threads)
 
     results = list(map_ahead(threshold, mapped, sheet_threads))
     pieces = [found for found, _ in results]

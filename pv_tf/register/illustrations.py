@@ -121,7 +121,7 @@ def close_up(sheet: Sheet, outline: shapely.Geometry, reader: SheetReader) -> st
     window, scale = clip(Window(*corner, side, side), sheet.width, sheet.height), GALLERY_SIDE / side
     pixels = resize(
         as_rgb(reader.read(sheet, window)[0]), math.ceil(window.height * scale), math.ceil(window.width * scale)
-    )
+    ).copy()
     draw_outlines(
         pixels, shapely.transform(np.array([outline]), lambda points: (points - corner) * scale), PREDICTION_COLOUR
     )

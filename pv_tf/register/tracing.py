@@ -7,6 +7,7 @@ import shapely
 from pv_tf.geo.layers import repair
 
 NO_SHAPES = np.empty(0, object)
+BAND_ROWS = 256
 
 
 def occupied_lines(mask: np.ndarray, axis: int) -> np.ndarray:
@@ -20,14 +21,23 @@ def trace(mask: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     rows = occupied_lines(mask, axis=1)
     if not len(rows):
         return NO_SHAPES, np.empty(0)
-    mask, values = mask[rows], values[rows]
+    # No polygon crosses an empty row, and a band between such rows has more empty columns than the whole has.
+    gaps = np.flatnonzero(np.diff(rows) > 1) + 1
+    bands = np.split(rows, gaps[np.diff(gaps // BAND_ROWS, prepend=0) > 0])
+    polygons, sums = zip(*(trace_rows(mask, values, band) for band in bands), strict=True)
+    return np.concatenate(polygons), np.concatenate(sums)
+
+
+def trace_rows(mask: np.ndarray, values: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    span = slice(rows[0], rows[-1] + 1)
+    values, mask = values[span][mask[span]], mask[rows]  # dropping empty lines keeps the order of the pixels
     columns = occupied_lines(mask, axis=0)
-    mask, values = mask.take(columns, axis=1), values.take(columns, axis=1)
+    mask = mask.take(columns, axis=1)
 
     polygons = outlines(mask)
     _, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     x, y = shapely.get_coordinates(shapely.point_on_surface(polygons)).astype(int).T
-    sums = np.bincount(labels[mask], values[mask])[labels[y, x]]
+    sums = np.bincount(labels[mask], values)[labels[y, x]]
 
     xs, ys = (np.append(lines, lines[-1] + 1) for lines in (columns, rows))
     return shapely.transform(
