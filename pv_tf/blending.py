@@ -7,7 +7,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from pv_tf.pixels import LEVELS, mirrored, quantise
+from pv_tf.pixels import LEVELS, Recycler, mirrored, quantise
 
 
 def window_starts(length: int, window: int, overlap: int) -> list[int]:
@@ -34,7 +34,13 @@ class Canvas:
     """
 
     def __init__(
-        self, image: np.ndarray, valid: np.ndarray | None, window: int, overlap: int, quantised: bool = False
+        self,
+        image: np.ndarray,
+        valid: np.ndarray | None,
+        window: int,
+        overlap: int,
+        quantised: bool = False,
+        memory: Recycler | None = None,
     ) -> None:
         self.height, self.width = image.shape[:2]
         below, beside = (max(window - side, 0) for side in image.shape[:2])
@@ -49,7 +55,7 @@ class Canvas:
         ]
         self.awaited = deque(self.corners)
         self._result = np.zeros(self.image.shape[:2], np.uint8 if quantised else np.float32)
-        self._sums = np.zeros((window, self.image.shape[1]), np.float32)
+        self._memory = memory or Recycler()
         self._top: int | None = None  # of the sums, once they hold something
 
     def windows(self) -> Iterator[np.ndarray]:
@@ -69,7 +75,10 @@ class Canvas:
         return self._result[: self.height, : self.width]
 
     def _move_to(self, top: int) -> None:
-        if self._top is not None:
+        if self._top is None:
+            self._sums = self._memory.empty((self.window, self.image.shape[1]), "float32")
+            self._sums[:] = 0
+        else:
             step = min(top - self._top, self.window)
             self._settle(step)
             self._sums[:-step] = self._sums[step:]

@@ -11,7 +11,7 @@ import numpy as np
 from pv_tf.blending import Canvas
 from pv_tf.bundle import Card
 from pv_tf.errors import require
-from pv_tf.pixels import resize, zoomed
+from pv_tf.pixels import Recycler, resize, zoomed
 from pv_tf.runtimes.protocol import Runtime
 from pv_tf.tile import Tile
 
@@ -77,10 +77,11 @@ class Segmenter:
         With `quantised`, probabilities come as bytes in 0..LEVELS.
         """
         pending: deque[tuple[Tag, Canvas]] = deque()
+        memory = Recycler()
 
         def windows() -> Iterator[np.ndarray]:
             for piece in pieces:
-                canvas = Canvas(piece.image, piece.valid, self.card.window_size, self.card.overlap, quantised)
+                canvas = Canvas(piece.image, piece.valid, self.card.window_size, self.card.overlap, quantised, memory)
                 pending.append((piece.tag, canvas))
                 yield from canvas.windows()
 

@@ -17,7 +17,7 @@ from pv_tf.geo.blocks import clip, cut, grow
 from pv_tf.geo.ground import Grid
 from pv_tf.geo.reader import to_bytes
 from pv_tf.mapping.planning import block_side
-from pv_tf.pixels import mirrored, quantise
+from pv_tf.pixels import Recycler, mirrored, quantise
 from pv_tf.register.pieces import Pieces, gathered, join_blocks
 from pv_tf.register.tidying import tidy
 from pv_tf.register.tracing import trace
@@ -92,6 +92,16 @@ def test_only_grids_that_differ_by_whole_pixels_have_a_shift(angle, across, down
     assert Grid(beside, "EPSG:32633").shift_to(grid) is None
     assert Grid(beside * Affine.translation(0.3, 0), grid.crs).shift_to(grid) is None
     assert Grid(beside * Affine.scale(1.001), grid.crs).shift_to(grid) is None
+
+
+def test_memory_is_recycled_only_after_its_last_view():
+    memory = Recycler()
+    view = memory.empty((8, 8), "float32")[2:].T
+    address = view.ctypes.data - 2 * 8 * 4
+    other = memory.empty((8, 8), "float32")
+    assert not np.shares_memory(view, other)
+    del view
+    assert memory.empty((4, 4), "uint8").ctypes.data == address
 
 
 def test_windows_of_nodata_are_skipped():

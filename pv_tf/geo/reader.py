@@ -1,9 +1,10 @@
 """Windows of a sheet as 8-bit pixels and validity, whatever the file holds."""
 
-import math
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from operator import ne, or_
 
 import cv2
 import numpy as np
@@ -12,11 +13,11 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from pv_tf.geo.sheets import Sheet, gdal_environment, unreadable
-from pv_tf.pixels import NEUTRAL_GREY
+from pv_tf.pixels import NEUTRAL_GREY, Recycler
 
 OPEN_FILES = 24
 RECALLED_BYTES = 128 << 20
-STRIP_PIXELS = 1 << 17  # as many as stay in the processor's cache while they are scaled and interleaved
+STRIP_PIXELS = 1 << 17
 ValueRanges = Mapping[str, Sequence[float]]
 
 
@@ -26,7 +27,7 @@ class SheetReader:
     def __init__(self, value_ranges: ValueRanges | None = None) -> None:
         self.value_ranges = value_ranges or {}
         self._files: dict[str, tuple[rasterio.DatasetReader, threading.Lock]] = {}
-        self._lock, self._thread = threading.Lock(), threading.local()
+        self._lock, self._stored, self._pixels = threading.Lock(), Recycler(), Recycler()
 
     @contextmanager
     def opened(self, path: str) -> Iterator[rasterio.DatasetReader]:
@@ -43,43 +44,39 @@ class SheetReader:
         except RasterioError as error:
             raise unreadable(path, error) from None
 
-    def read_raw(self, sheet: Sheet, window: Window, room: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def read_raw(self, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Values as stored, [bands, rows, columns], and where they are valid."""
         valid = np.ones((window.height, window.width), bool)
         with self.opened(sheet.path) as source:
-            values = source.read(sheet.bands, window=window, out=room)
+            values = self._stored.empty((len(sheet.bands), *valid.shape), source.dtypes[sheet.bands[0] - 1])
+            source.read(sheet.bands, window=window, out=values)
+            nodata = [source.nodatavals[band - 1] for band in sheet.bands]
             if sheet.has_palette:
                 colours = palette_of(source).T.take(values[0], axis=1)
                 values, valid = colours[:3], colours[3] > 0
-            elif None not in (nodata := [source.nodatavals[band - 1] for band in sheet.bands]):
-                valid = np.logical_or.reduce([band != value for band, value in zip(values, nodata, strict=True)])
             if sheet.alpha_band:
                 valid &= source.read(sheet.alpha_band, window=window) > 0
             if sheet.mask_bands:
                 valid &= source.read_masks(sheet.mask_bands, window=window).any(axis=0)
-        if values.dtype.kind == "f":
-            valid &= np.isfinite(values).any(axis=0)
+        for rows in strips(valid):
+            if None not in nodata and not sheet.has_palette:
+                valid[rows] &= reduce(or_, map(ne, values[:, rows], nodata))
+            if values.dtype.kind == "f":
+                valid[rows] &= reduce(or_, map(np.isfinite, values[:, rows]))
         return values, valid
 
     def read(self, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray]:
         """Pixels in 0..255, [rows, columns, bands]. Nodata turns grey, so that its colour cannot change a result."""
-        values, valid = self.read_raw(sheet, window, None if sheet.has_palette else self._room(sheet, window))
+        values, valid = self.read_raw(sheet, window)
         low, high = self.value_ranges.get(sheet.dtype, (0, 255))
-        pixels = np.empty((*valid.shape, len(values)), np.uint8)
-        step = -(-STRIP_PIXELS // window.width)
-        for row in range(0, len(pixels), step):
-            cv2.merge([to_bytes(band[row : row + step], low, high) for band in values], pixels[row : row + step])
-        if not valid.all():
-            pixels[~valid] = NEUTRAL_GREY
+        pixels = self._pixels.empty((*valid.shape, len(values)), "uint8")
+        for rows in strips(valid):
+            bands = [to_bytes(band, low, high) for band in values[:, rows]]
+            if not valid[rows].all():
+                for band in bands:
+                    np.copyto(band, np.uint8(NEUTRAL_GREY), where=~valid[rows])
+            cv2.merge(bands, pixels[rows])
         return pixels, valid
-
-    def _room(self, sheet: Sheet, window: Window) -> np.ndarray:
-        """This thread's memory for stored values. Fresh memory costs more than reading an uncompressed file does."""
-        shape = (len(sheet.bands), window.height, window.width)
-        size = math.prod(shape) * np.dtype(sheet.dtype).itemsize
-        if len(getattr(self._thread, "room", ())) < size:
-            self._thread.room = np.empty(size, np.uint8)
-        return self._thread.room[:size].view(sheet.dtype).reshape(shape)
 
 
 class RecallingReader(SheetReader):
@@ -99,6 +96,7 @@ class RecallingReader(SheetReader):
 
     def _decode(self, sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
         pixels, valid = super().read(sheet, Window(0, 0, sheet.width, sheet.height))
+        pixels = pixels.copy()  # or it might hold on to the memory of a large block
         pixels.flags.writeable = valid.flags.writeable = False
         with self._lock:
             if sheet.path not in self._decoded:
@@ -107,6 +105,12 @@ class RecallingReader(SheetReader):
             while self._bytes > RECALLED_BYTES:
                 self._bytes -= sum(plane.nbytes for plane in self._decoded.pop(next(iter(self._decoded))))
         return pixels, valid
+
+
+def strips(plane: np.ndarray) -> Iterator[slice]:
+    """As many rows at a time as stay in the processor's cache."""
+    step = -(-STRIP_PIXELS // plane.shape[1])
+    return (slice(row, row + step) for row in range(0, len(plane), step))
 
 
 def palette_of(source: rasterio.DatasetReader) -> np.ndarray:
@@ -121,6 +125,6 @@ def to_bytes(band: np.ndarray, low: float, high: float) -> np.ndarray:
     if band.dtype == np.uint8 and (low, high) == (0, 255):
         return band
     if band.dtype.itemsize > 2 or band.dtype.kind == "f":  # OpenCV saturates only what fits a 32-bit integer
-        band = np.fmin(np.fmax(band.astype(np.float32), low), high)
+        band = np.clip(band.astype(np.float32, copy=False), low, high)
     scale = 255 / (high - low)
     return cv2.addWeighted(band, scale, band, 0, -low * scale, dtype=cv2.CV_8U)

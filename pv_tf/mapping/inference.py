@@ -65,7 +65,7 @@ def predict_blocks(tasks: Iterable[Task], segmenter: Segmenter, reader: SheetRea
         window = loaded.read_window
         levels = resize(levels, window.height, window.width)[slices_within(loaded.task.window, window)]
         if not loaded.valid.all():
-            levels[~loaded.valid] = NODATA
+            np.copyto(levels, np.uint8(NODATA), where=~loaded.valid)
         loaded.save(levels)
         return loaded.task
 

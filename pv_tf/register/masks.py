@@ -32,7 +32,7 @@ def threshold_sheet(store: BlockStore, threshold: float, path: Path, threads: in
         if levels.max() < NODATA:
             return window, found.view(np.uint8), pieces, np.array([shapely.box(*bounds_of(window))])
         valid = levels != NODATA
-        return window, np.where(valid, found, np.uint8(NODATA)), pieces, covered_ground(valid, window)
+        return window, found.view(np.uint8) | ~valid * np.uint8(NODATA), pieces, covered_ground(valid, window)
 
     place = {"transform": sheet.grid.transform, "crs": sheet.grid.crs} if sheet.is_placed else {}
     layout = {"tiled": True, "blockxsize": BLOCK_UNIT, "blockysize": BLOCK_UNIT, "compress": "deflate", "zlevel": 2}
