@@ -61,6 +61,11 @@ def cases(tiles_folder: Path, work: Path) -> dict[str, Callable[[], Path]]:
     def enlarged() -> list[np.ndarray]:
         return [cv2.resize(tile, None, fx=6, fy=6) for tile in tiles[:30]]
 
+    def with_nodata() -> Path:
+        holed = [*tiles, *[0 * tiles[0]] * (len(tiles) // 8)]
+        profile = {"tiled": True, "compress": "deflate", "zlevel": 1, "nodata": 0}
+        return write_sheet(work / "holed_16000.tif", holed, (16_000, 16_000), profile=profile)
+
     striped, tiled = {"compress": "deflate", "zlevel": 1}, {"tiled": True}
     return {
         "512": lambda: square(512),
@@ -75,6 +80,7 @@ def cases(tiles_folder: Path, work: Path) -> dict[str, Callable[[], Path]]:
         "striped_200000_wide": lambda: write_sheet(work / "wide_1500.tif", tiles, (200_000, 1500), profile=striped),
         "jpeg2000": lambda: write_sheet(work / "wavelet_12000.jp2", tiles, (12_000, 12_000), profile={}),
         "16_bit": lambda: write_sheet(work / "deep_16000.tif", tiles, (16_000, 16_000), dtype="uint16", profile=tiled),
+        "nodata": with_nodata,
         "5_cm": lambda: write_sheet(work / "5cm_30000.tif", enlarged(), (30_000, 30_000), gsd=0.05),
     }
 
