@@ -3,15 +3,21 @@
 import errno
 import pathlib
 import shutil
+import subprocess
+import sys
 
 import numpy as np
+import onnx
 import pytest
 import rasterio
 import shapely
 from affine import Affine
 
+import pv_tf
 from pv_tf.errors import PvTfError
+from pv_tf.geo import reader
 from pv_tf.geo.ground import reproject_points
+from pv_tf.mapping import ordering
 from pv_tf.outputs import OutputFolder
 from pv_tf.segmenter import Segmenter
 from tests.drawing import UTM, box_mask, grid, painted, write_blue_model, write_image, write_raster
@@ -45,6 +51,43 @@ def test_neighbouring_sheets_are_context(tmp_path, mapped):
     whole = mapped(write_raster(tmp_path / "whole.tif", SCENE), model=model).mask()[:300, :300]
     assert (mapped(write_sheets(tmp_path / "in"), model=model).mask("0_0") == whole).all()
     assert (mapped(tmp_path / "in/0_0.tif", model=model).mask() != whole).any()
+
+
+def test_neighbours_on_another_grid_are_context_too(tmp_path, mapped):
+    model = write_blue_model(tmp_path / "wide", reach=5)
+    whole = mapped(write_raster(tmp_path / "whole.tif", SCENE[:300]), model=model).mask()[:, :300]
+    write_raster(tmp_path / "in/west.tif", SCENE[:300, :300])
+    write_raster(tmp_path / "in/east.tif", SCENE[299::-1, 300:], grid(0.2, 300, 300) * Affine.scale(1, -1))
+    assert (mapped(tmp_path / "in", model=model).mask("west") == whole).all()
+
+
+def test_small_sheets_are_decoded_once_unless_memory_is_short(tmp_path, mapped, monkeypatch):
+    folder, read_raw, reads = write_sheets(tmp_path / "in", side=100), reader.SheetReader.read_raw, []
+    monkeypatch.setattr(reader.SheetReader, "read_raw", lambda *given: reads.append(given) or read_raw(*given))
+    monkeypatch.setattr("pv_tf.mapping.inference.MOST_READERS", 1)
+    roomy = (mapped(folder).folder / "panels.csv").read_text()
+    assert len(reads) == 36
+    for module in (reader, ordering):
+        monkeypatch.setattr(module, "RECALLED_BYTES", 15 * 100 * 100 * 4)  # two lanes of three
+    assert (mapped(folder).folder / "panels.csv").read_text() == roomy
+    assert 36 < len(reads) - 36 < 2 * 36
+
+
+def test_a_sheet_wider_than_the_cache_is_mapped_in_lanes(tmp_path, mapped, monkeypatch):
+    mask = box_mask([(100, 100, 2900, 2900)], 3000, 3000)
+    monkeypatch.setattr(ordering, "USABLE_CACHE_BYTES", 1)
+    assert (mapped(write_raster(tmp_path / "a.tif", painted(mask), tiled=True)).mask() == mask).all()
+
+
+def test_blocks_in_another_compression_still_serve(tmp_path, mapped, monkeypatch):
+    sheet, output = write_raster(tmp_path / "a.tif", IMAGE), tmp_path / "map"
+    first = mapped(sheet, output=output).summary
+    (block,) = output.glob("blocks/*/*.tif")
+    with rasterio.open(block) as raster:
+        levels = raster.read(1)
+    write_image(block, levels, compress="zstd")
+    monkeypatch.delattr(Segmenter, "stream")
+    assert mapped(sheet, output=output).summary == first
 
 
 def test_min_area_applies_after_pieces_are_joined(tmp_path, mapped):
@@ -200,6 +243,34 @@ def test_a_full_disk_leaves_nothing_half_written(tmp_path, mapped, monkeypatch, 
     assert not [path for path in output.rglob("*") if path.is_file() and path.stat().st_size == 10]
     assert not (output / "summary.json").exists()
     assert mapped(sheet, output=output).summary["count"] == 3
+
+
+def test_an_output_folder_with_the_punctuation_of_a_url(tmp_path, blue_model):
+    output = tmp_path / "new!" / "a;b?c"
+    pv_tf.map_imagery(write_raster(tmp_path / "a.tif", IMAGE), output, model=blue_model)
+    shutil.copy(output / "panels.gpkg", tmp_path)
+    assert len(Map(tmp_path).layer()["id"]) == 3
+
+
+def test_a_containers_cpu_quota_is_heeded():
+    """In a mount namespace of its own, where the control groups are plain files."""
+    script = 'mount -t tmpfs none /sys/fs/cgroup && echo 100000 100000 > /sys/fs/cgroup/cpu.max && exec "$@"'
+    prefix = ("unshare", "--mount", "--map-root-user", "sh", "-c", script, "sh")
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("needs unshare for a mount namespace")
+    assert run(*prefix, sys.executable, "-c", "import pv_tf.concurrency as c; print(c.cores())").stdout == "1\n"
+
+
+def test_a_graph_that_does_not_fit_its_card_is_refused(tmp_path):
+    model = write_blue_model(tmp_path / "model")
+    (model / "model.json").write_text((model / "model.json").read_text().replace("128", "160"))
+    with pytest.raises(PvTfError, match="unlike its card"):
+        pv_tf.load_model(model, "openvino").predict(IMAGE)
+    graph = onnx.load(model / "model.onnx")
+    graph.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "rows"
+    onnx.save(graph, model / "model.onnx")
+    with pytest.raises(PvTfError, match="cannot be loaded"):
+        pv_tf.load_model(model, "openvino")
 
 
 def test_the_imagery_folder_can_be_the_output_folder(tmp_path, mapped):

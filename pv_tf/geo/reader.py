@@ -3,16 +3,21 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from operator import ne, or_
 
+import cv2
 import numpy as np
 import rasterio
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
-from pv_tf.geo.sheets import Sheet, unreadable
-from pv_tf.pixels import NEUTRAL_GREY
+from pv_tf.geo.sheets import Sheet, gdal_environment, unreadable
+from pv_tf.pixels import NEUTRAL_GREY, Recycler
 
-OPEN_FILES = 16
+OPEN_FILES = 24
+RECALLED_BYTES = 128 << 20
+STRIP_PIXELS = 1 << 17
 ValueRanges = Mapping[str, Sequence[float]]
 
 
@@ -22,50 +27,90 @@ class SheetReader:
     def __init__(self, value_ranges: ValueRanges | None = None) -> None:
         self.value_ranges = value_ranges or {}
         self._files: dict[str, tuple[rasterio.DatasetReader, threading.Lock]] = {}
-        self._lock = threading.Lock()
+        self._lock, self._stored, self._pixels = threading.Lock(), Recycler(), Recycler()
 
     @contextmanager
     def opened(self, path: str) -> Iterator[rasterio.DatasetReader]:
         try:
-            with self._lock:
-                is_open = path in self._files
-                source, in_use = self._files.pop(path) if is_open else (rasterio.open(path), threading.Lock())
-                self._files[path] = source, in_use
-                if len(self._files) > OPEN_FILES:
-                    del self._files[next(iter(self._files))]  # closes with its last reference
-            with in_use:
-                yield source
+            with gdal_environment():
+                with self._lock:
+                    is_open = path in self._files
+                    source, in_use = self._files.pop(path) if is_open else (rasterio.open(path), threading.Lock())
+                    self._files[path] = source, in_use
+                    if len(self._files) > OPEN_FILES:
+                        del self._files[next(iter(self._files))]  # closes with its last reference
+                with in_use:
+                    yield source
         except RasterioError as error:
             raise unreadable(path, error) from None
 
     def read_raw(self, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Values as stored, [rows, columns, bands], and where they are valid."""
-        shape = (window.height, window.width)
-        valid = np.ones(shape, bool)
+        """Values as stored, [bands, rows, columns], and where they are valid."""
+        valid = np.ones((window.height, window.width), bool)
         with self.opened(sheet.path) as source:
+            values = self._stored.empty((len(sheet.bands), *valid.shape), source.dtypes[sheet.bands[0] - 1])
+            source.read(sheet.bands, window=window, out=values)
+            nodata = [source.nodatavals[band - 1] for band in sheet.bands]
             if sheet.has_palette:
-                colours = palette_of(source)[source.read(1, window=window)]
-                values, valid = np.ascontiguousarray(colours[..., :3]), colours[..., 3] > 0
-            else:
-                values = np.empty((*shape, len(sheet.bands)), sheet.dtype)
-                source.read(sheet.bands, window=window, out=values.transpose(2, 0, 1))
-                if source.nodata is not None:
-                    valid = np.logical_or.reduce([band != source.nodata for band in values.transpose(2, 0, 1)])
+                colours = palette_of(source).T.take(values[0], axis=1)
+                values, valid = colours[:3], colours[3] > 0
             if sheet.alpha_band:
                 valid &= source.read(sheet.alpha_band, window=window) > 0
-            if sheet.has_mask:
-                valid &= source.read_masks(1, window=window) > 0
-        if values.dtype.kind == "f":
-            valid &= np.logical_or.reduce([np.isfinite(band) for band in values.transpose(2, 0, 1)])
+            if sheet.mask_bands:
+                valid &= source.read_masks(sheet.mask_bands, window=window).any(axis=0)
+        for rows in strips(valid):
+            if None not in nodata and not sheet.has_palette:
+                valid[rows] &= reduce(or_, map(ne, values[:, rows], nodata))
+            if values.dtype.kind == "f":
+                valid[rows] &= reduce(or_, map(np.isfinite, values[:, rows]))
         return values, valid
 
     def read(self, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Pixels in 0..255. Nodata turns grey, so that its stored colour cannot change a result."""
+        """Pixels in 0..255, [rows, columns, bands]. Nodata turns grey, so that its colour cannot change a result."""
         values, valid = self.read_raw(sheet, window)
-        pixels = to_bytes(values, *self.value_ranges.get(sheet.dtype, (0, 255)))
-        if not valid.all():
-            pixels[~valid] = NEUTRAL_GREY
+        low, high = self.value_ranges.get(sheet.dtype, (0, 255))
+        pixels = self._pixels.empty((*valid.shape, len(values)), "uint8")
+        for rows in strips(valid):
+            bands = [to_bytes(band, low, high) for band in values[:, rows]]
+            if not valid[rows].all():
+                for band in bands:
+                    np.copyto(band, np.uint8(NEUTRAL_GREY), where=~valid[rows])
+            cv2.merge(bands, pixels[rows])
         return pixels, valid
+
+
+class RecallingReader(SheetReader):
+    """Keeps small sheets decoded, since each is also context for eight others. What it returns is read-only."""
+
+    def __init__(self, value_ranges: ValueRanges) -> None:
+        super().__init__(value_ranges)
+        self._decoded: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self._bytes = 0
+
+    def read(self, sheet: Sheet, window: Window) -> tuple[np.ndarray, np.ndarray]:
+        if not sheet.is_small:
+            return super().read(sheet, window)
+        pixels, valid = self._decoded.get(sheet.path) or self._decode(sheet)
+        part = window.toslices()
+        return pixels[part], valid[part]
+
+    def _decode(self, sheet: Sheet) -> tuple[np.ndarray, np.ndarray]:
+        pixels, valid = super().read(sheet, Window(0, 0, sheet.width, sheet.height))
+        pixels = pixels.copy()  # or it might hold on to the memory of a large block
+        pixels.flags.writeable = valid.flags.writeable = False
+        with self._lock:
+            if sheet.path not in self._decoded:
+                self._decoded[sheet.path] = pixels, valid
+                self._bytes += pixels.nbytes + valid.nbytes
+            while self._bytes > RECALLED_BYTES:
+                self._bytes -= sum(plane.nbytes for plane in self._decoded.pop(next(iter(self._decoded))))
+        return pixels, valid
+
+
+def strips(plane: np.ndarray) -> Iterator[slice]:
+    """As many rows at a time as stay in the processor's cache."""
+    step = -(-STRIP_PIXELS // plane.shape[1])
+    return (slice(row, row + step) for row in range(0, len(plane), step))
 
 
 def palette_of(source: rasterio.DatasetReader) -> np.ndarray:
@@ -76,11 +121,10 @@ def palette_of(source: rasterio.DatasetReader) -> np.ndarray:
     return table
 
 
-def to_bytes(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    if values.dtype == np.uint8 and (low, high) == (0, 255):
-        return values
-    pixels = np.empty(values.shape, np.uint8)
-    for row in range(0, len(values), 16):  # a few rows at a time stay in the processor's cache
-        scaled = np.clip(values[row : row + 16].astype(np.float32), low, high)
-        pixels[row : row + 16] = np.fmax((scaled - low) * (255 / (high - low)) + 0.5, 0)
-    return pixels
+def to_bytes(band: np.ndarray, low: float, high: float) -> np.ndarray:
+    if band.dtype == np.uint8 and (low, high) == (0, 255):
+        return band
+    if band.dtype.itemsize > 2 or band.dtype.kind == "f":  # OpenCV saturates only what fits a 32-bit integer
+        band = np.clip(band.astype(np.float32, copy=False), low, high)
+    scale = 255 / (high - low)
+    return cv2.addWeighted(band, scale, band, 0, -low * scale, dtype=cv2.CV_8U)
