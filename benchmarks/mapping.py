@@ -27,9 +27,9 @@ import pv_tf
 from benchmarks.sheets import load_tiles, write_sheet
 from benchmarks.timing import print_row, timed
 from pv_tf.files import file_hash
+from pv_tf.geo.access import gdal_environment
 from pv_tf.geo.blocks import cut
 from pv_tf.geo.discovery import find_rasters
-from pv_tf.geo.sheets import gdal_environment
 from pv_tf.segmenter import Segmenter
 
 COUNT_WINDOWS = """

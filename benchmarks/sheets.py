@@ -11,8 +11,8 @@ import rasterio.shutil
 from affine import Affine
 from rasterio.windows import Window
 
+from pv_tf.geo.access import gdal_environment
 from pv_tf.geo.discovery import files_below
-from pv_tf.geo.sheets import gdal_environment
 
 JPEG = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 85}
 CRS, CORNER = "EPSG:32611", (300_000, 4_100_000)

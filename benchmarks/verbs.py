@@ -1,4 +1,4 @@
-"""`prepare` and `evaluate` on an input and on one ten times its size, and the other verbs, as whole processes.
+"""Each verb on an input and on one ten times its size, if it has one, as whole processes. `predict` is in mapping.py.
 
 python -m benchmarks.verbs TILES WORK
 """
@@ -14,9 +14,16 @@ from benchmarks.timing import PV_TF, print_row, timed
 from pv_tf.records.manifest import open_records
 from pv_tf.register.tables import Table, write_geopackage
 
+COMPACT = (f"--flagfile={Path(__file__).parent.parent}/configs/compact.flags", "--epochs=1", "--steps_per_epoch=100")
+ON_ARRAY = "import sys, numpy, pv_tf; pv_tf.load_model().predict(numpy.full([int(sys.argv[1])] * 2 + [3], 99, 'uint8'))"
+
 
 def measure(name: str, *arguments: object) -> float:
-    timing = timed(*PV_TF, *arguments, "--overwrite")
+    return measure_command(name, *PV_TF, *arguments, "--overwrite")
+
+
+def measure_command(name: str, *command: object) -> float:
+    timing = timed(*command)
     print_row(name, timing.seconds, round(timing.peak_megabytes))
     return timing.seconds
 
@@ -37,6 +44,14 @@ def main(tiles: Path, work: Path) -> None:
         counts = open_records(records).manifest.counts
         print_row(f"... {sum(counts.values()) / seconds:.0f} tiles a second", "", "")
         measure(f"evaluate, {counts['test']} tiles", "evaluate", f"--data={records}", f"--output={work / 'scores'}")
+        timed(*PV_TF, "predict", sheet, f"--output={work / 'map'}", "--overwrite")
+        measure_command(f"evaluate --map, {side} px", *PV_TF, "evaluate", f"--map={work / 'map'}", *labels)
+        recipe = (*COMPACT, f"--data={records}")
+        measure(f"train, {counts['train']} tiles", "train", *recipe, f"--output={work / 'model'}")
+        search = ("--batch_sizes=16", "--trials=2", f"--output={work / 'search'}")
+        measure(f"tune, {counts['train']} tiles", "tune", *recipe, *search)
+    for side in (512, 6400, 20_000):
+        measure_command(f"load_model().predict, {side} px", sys.executable, "-c", ON_ARRAY, side)
     measure("demo", "demo", f"--output={work / 'demo'}")
     for target, flags in (("onnx", ()), ("tensorrt", ("--precision=fp16",)), ("saved_model", ())):
         measure(f"export {target}", "export", target, *flags, f"--output={work / target}")

@@ -17,7 +17,7 @@ from data_prep.readers.detection import read_sources
 from data_prep.settings import PrepareSettings
 from pv_tf.cli import run_command
 from pv_tf.errors import require
-from pv_tf.geo.sheets import gdal_environment
+from pv_tf.geo.access import gdal_environment
 
 log = logging.getLogger("pv_tf")
 

@@ -14,6 +14,5 @@ __all__ = ["PvTfError", "load_model", "map_imagery"]
 def __getattr__(name: str) -> Any:
     """Imported on first use, so that each verb loads only the libraries it needs."""
     if name in __all__:
-        importlib.import_module("pv_tf.libraries").import_gdal()
         return getattr(importlib.import_module("pv_tf.api"), name)
     raise AttributeError(f"module 'pv_tf' has no attribute {name!r}")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pv_tf.bundle import open_bundle
-from pv_tf.job import MapSettings, run_job
+from pv_tf.libraries import import_gdal
 from pv_tf.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.segmenter import Segmenter
 from pv_tf.settings import settings_from
@@ -17,6 +17,9 @@ def map_imagery(inputs: str | Path | Iterable[str | Path], output: str | Path, *
 
     The options are those of `pv-tf predict`. A refusal raises PvTfError; sheets that failed are under "failed".
     """
+    import_gdal()
+    from pv_tf.job import MapSettings, run_job
+
     inputs = [inputs] if isinstance(inputs, (str, os.PathLike)) else inputs
     return run_job(list(map(str, inputs)), settings_from(MapSettings, {"output": output, **options}))
 

@@ -12,8 +12,9 @@ from typing import Any
 from pv_tf.bundle import Bundle, open_bundle
 from pv_tf.errors import PvTfError, require
 from pv_tf.files import PARTIAL_PREFIX
+from pv_tf.geo.access import gdal_environment, without_secrets
 from pv_tf.geo.reader import RecallingReader, SheetReader
-from pv_tf.geo.sheets import ImageryOptions, gdal_environment, without_secrets
+from pv_tf.geo.sheets import ImageryOptions
 from pv_tf.mapping.cluster import Worker, predict_on_cluster
 from pv_tf.mapping.inference import Task, predict_blocks
 from pv_tf.mapping.ordering import tasks_in_order

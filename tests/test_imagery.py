@@ -16,8 +16,9 @@ from rasterio.features import rasterize
 from rasterio.windows import Window
 
 from pv_tf.errors import PvTfError
+from pv_tf.geo.access import without_secrets
 from pv_tf.geo.reader import SheetReader
-from pv_tf.geo.sheets import ImageryOptions, describe_sheet, without_secrets
+from pv_tf.geo.sheets import ImageryOptions, describe_sheet
 from tests.drawing import (
     BLUE,
     BOX_PIXELS,

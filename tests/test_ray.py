@@ -35,7 +35,7 @@ def run_on_two_nodes(offline, home, *arguments):
 def test_a_private_cluster_calls_nobody_and_listens_on_loopback(offline):
     program = """if True:
         import subprocess
-        from pv_tf.libraries import ray_session
+        from pv_tf.ray_start import ray_session
         with ray_session(None, "cluster") as ray:
             assert not ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV
             ray.get(ray.remote(lambda: None).remote())

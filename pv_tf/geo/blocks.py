@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from rasterio.windows import Window
 
-from pv_tf.geo.sheets import USABLE_CACHE_BYTES, Sheet
+from pv_tf.geo.access import USABLE_CACHE_BYTES
+from pv_tf.geo.sheets import Sheet
 
 
 def most_rows(sheet: Sheet, limit: int) -> int:

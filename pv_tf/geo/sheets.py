@@ -1,29 +1,26 @@
 """What a raster file is: its size, bands, place and true pixel size. No pixels are read here."""
 
-import re
 import warnings
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from pathlib import Path
 
 import numpy as np
 import pyproj
 import rasterio
 import shapely
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from pv_tf.errors import PvTfError, UnreadableInputError, one_line, require
+from pv_tf.errors import PvTfError, require
 from pv_tf.files import fingerprint, read_text, value_hash
+from pv_tf.geo.access import display_name, is_url, unreadable, without_secrets
+from pv_tf.geo.bands import choose_bands, has_colour_table, mask_bands
 from pv_tf.geo.ground import Grid, is_on_earth
 from pv_tf.settings import option
 
-CACHE_BYTES = 256 << 20
-USABLE_CACHE_BYTES = int(0.7 * CACHE_BYTES)
 SMALL_PIXELS = 640 * 640
 GSD_AGREEMENT = 0.05
 RESULT_TAG = "PV_TF_FORMAT_VERSION"
-RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
@@ -84,48 +81,6 @@ class Sheet:
         return self.grid.to_map(shapely.segmentize(outline, max(self.width, self.height) / 8), crs)
 
 
-def is_url(path: str) -> bool:
-    return "://" in path or path.startswith("/vsi")
-
-
-def display_name(path: str) -> str:
-    return PurePosixPath(unquote(urlsplit(path).path)).name if is_url(path) else Path(path).name
-
-
-def without_secrets(path: str) -> str:
-    """A URL without its password and signature, for anything that is printed or saved."""
-    if not is_url(path):
-        return path
-    return re.sub(r"(?<=://)[^/]*@", "", urlsplit(path)._replace(query="").geturl())
-
-
-def unreadable(path: str, error: BaseException) -> UnreadableInputError:
-    cause = one_line(error).replace(path, display_name(path))
-    if is_url(path) and urlsplit(path).query:
-        cause = cause.replace(urlsplit(path).query, "")
-    return UnreadableInputError(f"{without_secrets(path)} cannot be read ({cause}); replace it with a good copy")
-
-
-def gdal_environment() -> rasterio.Env:
-    """Outside the main thread, rasterio sets options for the calling thread alone. So each thread enters its own."""
-    return rasterio.Env(
-        GDAL_CACHEMAX=CACHE_BYTES,
-        # Look for sidecars by name: listing a folder of n sheets n times takes quadratic time.
-        GDAL_DISABLE_READDIR_ON_OPEN="TRUE",
-        # By default, a cut-off JPEG or PNG is padded instead of reported.
-        GDAL_ERROR_ON_LIBJPEG_WARNING="TRUE",
-        GDAL_PNG_WHOLE_IMAGE_OPTIM="NO",
-        VRT_NUM_THREADS=1,  # on several threads, a mosaic does not report a damaged sheet
-        GDAL_VRT_ENABLE_PYTHON="NO",
-        # Or a process would remember a URL's content, and its absence, from one job to the next.
-        CPL_VSIL_CURL_NON_CACHED="/vsi",
-        GDAL_HTTP_CONNECTTIMEOUT=20,
-        GDAL_HTTP_TIMEOUT=300,
-        GDAL_HTTP_MAX_RETRY=3,
-        GDAL_HTTP_RETRY_DELAY=1,
-    )
-
-
 def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> Sheet:
     """Read a file's header. `band_count` bands are chosen unless the options name them."""
     try:
@@ -166,22 +121,6 @@ def describe_sheet(path: str, options: ImageryOptions, band_count: int = 3) -> S
         raise unreadable(path, error) from None
 
 
-def has_colour_table(source: rasterio.DatasetReader) -> bool:
-    try:
-        return source.colorinterp[:1] == (ColorInterp.palette,) and bool(source.colormap(1))
-    except ValueError:  # tagged as a palette, without one
-        return False
-
-
-def mask_bands(source: rasterio.DatasetReader, bands: tuple[int, ...], has_palette: bool) -> tuple[int, ...]:
-    """None where the reader tells nodata from the pixels that it has anyway: by alpha, or by an exact value."""
-    flags = {flag for band, each in enumerate(source.mask_flag_enums, 1) if band in bands for flag in each}
-    is_exact = flags == {MaskFlags.nodata} and "int" in source.dtypes[bands[0] - 1] and not has_palette
-    if is_exact or flags & {MaskFlags.all_valid, MaskFlags.alpha}:
-        return ()
-    return bands[:1] if MaskFlags.per_dataset in flags else bands
-
-
 def crs_of(source: rasterio.DatasetReader, path: str, options: ImageryOptions) -> str | None:
     if source.transform.is_identity:
         return None
@@ -197,16 +136,6 @@ def crs_of(source: rasterio.DatasetReader, path: str, options: ImageryOptions) -
         return pyproj.CRS(stated).to_wkt() if stated and is_on_earth(stated) else None
     except pyproj.exceptions.CRSError:
         raise PvTfError(f"{options.crs or sidecar} is not a known CRS; give one like --crs=EPSG:25832") from None
-
-
-def choose_bands(source: rasterio.DatasetReader, path: str, given: tuple[int, ...], count: int) -> tuple[int, ...]:
-    name, kinds = without_secrets(path), source.colorinterp
-    if given:
-        require(max(given) <= source.count, f"{name} has {source.count} band(s), so --bands cannot name {max(given)}")
-        return given
-    require(source.count >= count, f"{name} has {source.count} band(s), not the {count} needed; use colour imagery")
-    colours = [kinds.index(colour) + 1 for colour in RGB] if set(RGB) <= set(kinds) else []
-    return tuple([*colours, *(band for band in source.indexes if band not in colours)][:count])
 
 
 def pixel_size(grid: Grid, width: int, height: int, path: str, stated: float | None) -> tuple[float, float] | None:

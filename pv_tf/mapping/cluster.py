@@ -9,10 +9,10 @@ from typing import Any
 
 from pv_tf.bundle import open_bundle
 from pv_tf.errors import PvTfError, one_line, require
+from pv_tf.geo.access import gdal_environment, is_url
 from pv_tf.geo.reader import SheetReader, ValueRanges
-from pv_tf.geo.sheets import gdal_environment, is_url
-from pv_tf.libraries import ray_session
 from pv_tf.mapping.inference import Report, Task, predict_blocks
+from pv_tf.ray_start import ray_session
 from pv_tf.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.segmenter import Segmenter
 

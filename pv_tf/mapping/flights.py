@@ -9,10 +9,11 @@ import shapely
 from rasterio.windows import Window
 
 from pv_tf.errors import UnreadableInputError, require
+from pv_tf.geo.access import without_secrets
 from pv_tf.geo.blocks import clip
 from pv_tf.geo.ground import shared_crs
 from pv_tf.geo.reader import SheetReader
-from pv_tf.geo.sheets import Sheet, without_secrets
+from pv_tf.geo.sheets import Sheet
 from pv_tf.mapping.context import read_onto
 
 MOSTLY, NEARLY_ALL = 0.5, 0.8

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 
+from pv_tf.geo.access import USABLE_CACHE_BYTES
 from pv_tf.geo.reader import OPEN_FILES, RECALLED_BYTES
-from pv_tf.geo.sheets import USABLE_CACHE_BYTES, Sheet
+from pv_tf.geo.sheets import Sheet
 from pv_tf.mapping.inference import Task
 from pv_tf.mapping.planning import SheetPlan
 

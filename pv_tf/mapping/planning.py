@@ -10,9 +10,10 @@ import shapely
 
 from pv_tf.bundle import Card
 from pv_tf.files import value_hash
+from pv_tf.geo.access import without_secrets
 from pv_tf.geo.blocks import most_rows
 from pv_tf.geo.ground import shared_crs
-from pv_tf.geo.sheets import Sheet, without_secrets
+from pv_tf.geo.sheets import Sheet
 from pv_tf.geo.store import BLOCK_UNIT, BlockStore
 from pv_tf.mapping.survey import Survey
 

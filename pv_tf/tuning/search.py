@@ -8,8 +8,8 @@ import numpy as np
 
 from pv_tf.errors import import_extra, require
 from pv_tf.files import write_text
-from pv_tf.libraries import ray_session
 from pv_tf.outputs import OutputFolder
+from pv_tf.ray_start import ray_session
 from pv_tf.records.sampling import write_sample
 from pv_tf.register.tables import write_csv
 from pv_tf.settings import as_flagfile, part_of
