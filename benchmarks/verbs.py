@@ -6,7 +6,9 @@ python -m benchmarks.verbs TILES WORK
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
+import rasterio
 import shapely
 
 from benchmarks.sheets import CORNER, CRS, load_tiles, write_sheet
@@ -15,7 +17,7 @@ from pv_tf.records.manifest import open_records
 from pv_tf.register.tables import Table, write_geopackage
 
 COMPACT = (f"--flagfile={Path(__file__).parent.parent}/configs/compact.flags", "--epochs=1", "--steps_per_epoch=100")
-ON_ARRAY = "import sys, numpy, pv_tf; pv_tf.load_model().predict(numpy.full([int(sys.argv[1])] * 2 + [3], 99, 'uint8'))"
+ON_ARRAY = "import sys, numpy, pv_tf; pv_tf.load_model().predict(numpy.load(sys.argv[1]))"
 
 
 def measure(name: str, *arguments: object) -> float:
@@ -51,7 +53,9 @@ def main(tiles: Path, work: Path) -> None:
         search = ("--batch_sizes=16", "--trials=2", f"--output={work / 'search'}")
         measure(f"tune, {counts['train']} tiles", "tune", *recipe, *search)
     for side in (512, 6400, 20_000):
-        measure_command(f"load_model().predict, {side} px", sys.executable, "-c", ON_ARRAY, side)
+        with rasterio.open(write_sheet(work / f"jpeg_{side}.tif", load_tiles(tiles), (side, side))) as raster:
+            np.save(work / "pixels.npy", cv2.merge(list(raster.read())))
+        measure_command(f"load_model().predict, {side} px", sys.executable, "-c", ON_ARRAY, work / "pixels.npy")
     measure("demo", "demo", f"--output={work / 'demo'}")
     for target, flags in (("onnx", ()), ("tensorrt", ("--precision=fp16",)), ("saved_model", ())):
         measure(f"export {target}", "export", target, *flags, f"--output={work / target}")

@@ -60,7 +60,8 @@ class Segmenter:
         zoom = self.card.zoom(gsd)
         pieces = (zoomed_piece(None, one, None, zoom, zoom) for one in image.reshape(-1, *image.shape[-3:]))
         results = [resize(probability, *image.shape[-3:-1]) for _, probability in self.stream(pieces)]
-        return np.clip(results, 0, 1).reshape(image.shape[:-1])
+        probabilities = np.ascontiguousarray(results[0]) if image.ndim == 3 else np.stack(results)
+        return np.minimum(probabilities, 1, out=probabilities)  # blending weights can sum to a little more
 
     def predict_tiles(self, tiles: Iterable[Tile]) -> Iterator[tuple[Tile, np.ndarray]]:
         """Each tile with its quantised probabilities, on the tile's own grid."""
