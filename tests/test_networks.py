@@ -179,3 +179,15 @@ def test_a_model_that_holds_code_is_not_loaded(tmp_path):
     keras.Sequential([keras.Input((1,)), keras.layers.Lambda(lambda x: x + 1)]).save(tmp_path / "model.keras")
     with pytest.raises(PvTfError, match="cannot be loaded"):
         load_network(tmp_path / "model.keras")
+
+
+def test_the_packed_head_gives_the_same_logits():
+    from pv_tf.conversion.packed_head import with_packed_head
+    from pv_tf.models.networks import build_network
+
+    network, random = build_network(NetworkOptions(architecture="compact"), 32, 3), np.random.default_rng(0)
+    head = network.get_layer("mask_logit_conv")
+    head.set_weights([random.standard_normal(weight.shape) for weight in head.get_weights()])
+    pixels, packed = random.uniform(0, 255, (2, 32, 32, 3)), with_packed_head(network)
+    assert packed.get_layer("mask_logit_conv").filters == 16
+    assert np.asarray(packed(pixels)) == pytest.approx(np.asarray(network(pixels))[..., :1], abs=1e-4)

@@ -5,6 +5,7 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 
+from pv_tf.conversion.packed_head import with_packed_head
 from pv_tf.models.networks import inference_network, rebuilt
 from pv_tf.models.tensorflow_kernels import single_kernel
 
@@ -13,7 +14,7 @@ OPSET = 17
 
 def to_onnx(network: keras.Model) -> onnx.ModelProto:
     """float32 `image` [N, S, S, bands] to `probability` [N, S, S, 1]."""
-    model = rebuilt(inference_network(network), single_kernel)
+    model = rebuilt(inference_network(with_packed_head(network)), single_kernel)
     signature = [tf.TensorSpec(model.input_shape, tf.float32, name="image")]
     function = tf.function(lambda image: {"probability": model(image)}, signature, autograph=False)
     graph, _ = tf2onnx.convert.from_function(function, signature, opset=OPSET)

@@ -56,9 +56,14 @@ def logit_head(features: KerasTensor, name: str, stride: int = 1) -> KerasTensor
 
 def subpixel_head(features: KerasTensor, name: str) -> KerasTensor:
     """Four float32 logits per half-resolution pixel. Interpolation would add half to the network's time."""
-    half = features.shape[1]
-    quarters = layers.Permute((1, 3, 2, 4))(layers.Reshape((half, half, 2, 2))(head_convolution(features, 4, name)))
-    return layers.Reshape((2 * half, 2 * half, 1), dtype="float32", name=name)(quarters)
+    return interleave(head_convolution(features, 4, name), 2, name)
+
+
+def interleave(logits: KerasTensor, factor: int, name: str) -> KerasTensor:
+    """Each pixel's channels become a square of `factor` pixels a side."""
+    side = logits.shape[1]
+    squares = layers.Permute((1, 3, 2, 4))(layers.Reshape((side, side, factor, factor))(logits))
+    return layers.Reshape((factor * side, factor * side, 1), dtype="float32", name=name)(squares)
 
 
 def stack_heads(logits: Sequence[KerasTensor]) -> KerasTensor:
