@@ -11,6 +11,7 @@ import shapely
 from rasterio.features import shapes
 
 from pv_tf.bundle import open_bundle
+from pv_tf.records.manifest import open_records
 from pv_tf.scenes import draw_scene
 from pv_tf.training.checkpoints import RunState
 from tests.drawing import grid, write_layer, write_raster
@@ -156,3 +157,16 @@ def test_four_bands_and_mixed_pixel_sizes_train_together(tmp_path, mapped, capsy
     card = json.loads((tmp_path / "model/model.json").read_text())
     assert (card["bands"], card["gsd_range"]) == (4, pytest.approx([0.1, 0.3], rel=0.01))
     assert mapped(sheet, model=tmp_path / "model").summary["sheets"][0]["bands"] == [1, 2, 3, 4]
+
+
+@pytest.mark.usefixtures("tensorflow")
+def test_batches_follow_their_seed_and_start_no_tuner(records):
+    from pv_tf.records.pipeline import training_batches
+
+    def darken(tile, random):
+        return tile.image[:32, :32] * random.random(), np.zeros((32, 32, 3))
+
+    streams = [training_batches([open_records(records)], [1], darken, 32, 2, seed) for seed in (0, 0, 1)]
+    first, again, other = (np.array([images for images, _ in stream.take(6)]) for stream in streams)
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert streams[0].options().autotune.enabled is False

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
+from pv_tf.concurrency import cores
 from pv_tf.records.manifest import Records
 from pv_tf.records.schema import decode
 from pv_tf.tile import Tile
 
 SHUFFLE_BYTES = 1 << 30
+MOST_THREADS = 8
 Augment = Callable[[Tile, np.random.Generator], tuple[np.ndarray, np.ndarray]]
 
 
@@ -38,4 +40,6 @@ def training_batches(
     streams = [shuffled_records(records, SHUFFLE_BYTES // len(sources), seed) for records in sources]
     mixed = tf.data.Dataset.sample_from_datasets(streams, [weight / sum(weights) for weight in weights], seed)
     batches = tf.data.Dataset.zip(mixed, tf.data.Dataset.random(seed)).batch(batch_size, drop_remainder=True)
-    return batches.map(batch_tensors, num_parallel_calls=tf.data.AUTOTUNE).prefetch(2)
+    options = tf.data.Options()
+    options.autotune.enabled = False  # in TensorFlow 2.22, freeing an iterator waits up to a minute for its tuner
+    return batches.map(batch_tensors, min(cores(), MOST_THREADS)).prefetch(2).with_options(options)
