@@ -7,8 +7,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from pv_tf.geo.recycling import Recycler
 from pv_tf.pixels import LEVELS, mirrored, quantise
+from pv_tf.recycling import Recycler
 
 
 def window_starts(length: int, window: int, overlap: int) -> list[int]:

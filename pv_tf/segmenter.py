@@ -11,8 +11,8 @@ import numpy as np
 from pv_tf.blending import Canvas
 from pv_tf.bundle import Card
 from pv_tf.errors import require
-from pv_tf.geo.recycling import Recycler
 from pv_tf.pixels import resize, zoomed
+from pv_tf.recycling import Recycler
 from pv_tf.runtimes.protocol import Runtime
 from pv_tf.tile import Tile
 

@@ -16,9 +16,9 @@ from pv_tf.bundle import Card
 from pv_tf.geo.blocks import clip, cut, grow
 from pv_tf.geo.ground import Grid
 from pv_tf.geo.reader import to_bytes
-from pv_tf.geo.recycling import Recycler
 from pv_tf.mapping.planning import block_side
 from pv_tf.pixels import mirrored, quantise
+from pv_tf.recycling import Recycler
 from pv_tf.register.pieces import Pieces, gathered, join_blocks
 from pv_tf.register.tidying import tidy
 from pv_tf.register.tracing import trace

@@ -13,9 +13,9 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from pv_tf.geo.access import gdal_environment, unreadable
-from pv_tf.geo.recycling import Recycler
 from pv_tf.geo.sheets import Sheet
 from pv_tf.pixels import NEUTRAL_GREY
+from pv_tf.recycling import Recycler
 
 OPEN_FILES = 24
 RECALLED_BYTES = 128 << 20
