@@ -14,9 +14,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks.timing import print_row
+from benchmarks.timing import CONFIGS, print_row
 
-CONFIGS = Path(__file__).parent.parent / "configs"
 BUDGET = (
     *("--crop_size=128", "--window_size=128", "--batch_size=64", "--epochs=3", "--steps_per_epoch=400"),
     *("--focus=0.7", "--rotation=0.3", "--brightness=0.2", "--colour=0.15", "--warmup=0.05"),
@@ -43,6 +42,7 @@ ROWS = {
     "swin_mluh": (*SWIN, "--dwa=none"),
     "swin_whole": SWIN,
 }
+SHARED_GPU = {"KERAS_BACKEND": "jax", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 SCORES = ("val_iou", "iou", "mean_image_iou", "boundary_f1", "array_f1")
 
 
@@ -53,7 +53,7 @@ def train(row: str, seed: int, records: Path, work: Path) -> None:
     flags = (*ROWS[row], *BUDGET, f"--seed={seed}", f"--data={records}", f"--output={model}", f"--scores={scores}")
     with model.with_suffix(".log").open("a") as log:
         command = [sys.executable, "-m", "benchmarks.jax_training", *flags]
-        if subprocess.call(command, stderr=log, env=os.environ | {"KERAS_BACKEND": "jax"}):
+        if subprocess.call(command, stderr=log, env=os.environ | SHARED_GPU):
             print(f"{model.name} did not finish; see {log.name}", file=sys.stderr)
 
 
@@ -81,7 +81,6 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=6, help="runs that share the GPU")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     runs = [(row, seed) for seed in options.seeds for row in options.rows]
     with ThreadPoolExecutor(options.jobs) as pool:
         list(pool.map(lambda run: train(*run, options.records, options.work), runs))

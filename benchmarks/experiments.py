@@ -9,10 +9,9 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.timing import PV_TF, print_row, timed
+from benchmarks.timing import CONFIGS, PV_TF, print_row, timed
 from pv_tf.bundle import open_bundle
 
-CONFIGS = Path(__file__).parent.parent / "configs"
 WITHOUT_BRITAIN = (
     f"--flagfile={CONFIGS}/compact.flags",
     *("--data_weights=5,1.5,2.5", "--epochs=2", "--steps_per_epoch=900", "--optimizer=adam", "--weight_decay=0.02"),

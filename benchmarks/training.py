@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.timing import print_row, timed
+from benchmarks.timing import CONFIGS, print_row, timed
 from pv_tf.cli import parse
 from pv_tf.libraries import start_tensorflow
 from pv_tf.training.plan import make_plan
 from pv_tf.training.settings import TrainSettings
 
-CONFIGS = Path(__file__).parent.parent / "configs"
 PLAIN_B1 = (f"--flagfile={CONFIGS}/effi_unet_paper_plain.flags", "--crop_size=256", "--batch_size=8")
 
 

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import cv2
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def cores() -> int:
     """Those that this process may use. Unlike Python and OpenVINO, OpenCV heeds a container's CPU quota."""
-    import cv2
-
     return cv2.getNumberOfCPUs()
 
 

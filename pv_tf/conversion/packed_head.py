@@ -1,4 +1,4 @@
-"""The subpixel head, rewritten for a CPU's vectors of 16 channels. It gives the same logits in a third of the time."""
+"""The subpixel head, rewritten for a CPU's vectors of 16 channels. It gives the same logits in under half the time."""
 
 import keras
 import numpy as np

@@ -50,8 +50,6 @@ def fit(
     network: keras.Model, batches: Iterable[Any], schedule: Schedule, state: RunState, hooks: Hooks, started: float
 ) -> Ending:
     """Train a compiled network onwards from `state`. `started` is when this command began, on the monotonic clock."""
-    if state.progress >= 1:
-        return "finished"
     if state.weights:
         network.set_weights(state.weights)
         for variable, value in zip(network.optimizer.variables, state.optimizer, strict=True):

@@ -65,6 +65,8 @@ def train_on(
     save: Callable[[RunState], None],
     started: float,
 ) -> Ending:
+    if state.progress >= 1:
+        return "finished"
     settings, size = plan.settings, plan.crop_size
     trained = engine.compiled(network)
 
