@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sqlite3
+import struct
 from contextlib import closing
 
 import numpy as np
@@ -31,6 +32,7 @@ from tests.test_jobs import SCENE, write_sheets
 
 IMAGE = painted(box_mask())
 FIRST, SECOND, THIRD = (ground_box(*box) for box in BOXES)  # of 100, 144 and 36 m²
+BOW = shapely.Polygon(shapely.get_coordinates(ground_box(0, 200, 20, 220))[[0, 2, 1, 3]])
 
 
 @pytest.fixture
@@ -202,7 +204,6 @@ def test_two_processes_and_an_editing_gis_lose_no_decision(sheet, mapped):
 
 def test_a_file_that_another_program_keeps_locked_is_named(sheet, mapped, monkeypatch):
     review = pv_tf.open_map(mapped(sheet).folder).review
-    review.create()
     monkeypatch.setattr("pv_tf.register.geopackage.PATIENCE_SECONDS", 0.05)
     with closing(sqlite3.connect(review.path, isolation_level=None)) as gis:
         gis.execute("BEGIN IMMEDIATE")
@@ -222,6 +223,7 @@ def test_a_file_that_another_program_keeps_locked_is_named(sheet, mapped, monkey
         ),
         (FIRST, {"opinion": ["pv"]}, "decisions", "lacks verdict"),
         (FIRST, {"verdict": ["pv"]}, "review", "rename it to decisions"),
+        (FIRST, {"done": [True], "out_of": [9]}, "Audit squares", "rename it to audit"),
         (FIRST.centroid, {"verdict": ["pv"]}, "decisions", "is not a polygon"),
     ],
 )
@@ -231,12 +233,45 @@ def test_a_review_that_cannot_be_applied_is_refused(sheet, mapped, refusal, shap
     assert cause in refusal("rebuild", result.folder) and result.summary["count"] == 3
 
 
+TRIANGLE = struct.pack("<BIII8d", 1, 17, 1, 4, 0, 0, 9, 0, 9, 9, 0, 0)
+CURVED = struct.pack("<BIIBII6d", 1, 10, 1, 1, 8, 3, 0, 0, 9, 0, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("change", "values", "cause"),
+    [
+        ("decisions SET geom = substr(geom, 1, 40)", [], "feature 1 of decisions is damaged"),
+        ("decisions SET geom = ?", [b"GP\0\1\0\0\0\0" + TRIANGLE], "no plain polygon"),
+        ("decisions SET geom = ?", [b"GP\0\1\0\0\0\0" + CURVED], "Nonlinear|no plain polygon"),
+        ("gpkg_geometry_columns SET srs_id = 4326", [], "feature 1 of the layer decisions has no place"),
+    ],
+)
+def test_no_decision_is_passed_over_for_its_shape(sheet, mapped, change, values, cause):
+    review = pv_tf.open_map(mapped(sheet).folder).review
+    review.decide("not_pv", FIRST)
+    with closing(sqlite3.connect(review.path)) as gis, gis:
+        gis.execute(f"UPDATE {change}", values)
+    for read in (review.decisions, lambda: review.news(frozenset())):
+        with pytest.raises(PvTfError, match=cause):
+            read()
+
+
+def test_a_layer_outlives_a_change_of_the_output_crs(sheet, mapped):
+    """The standard wants its CRS as WKT 1. A ring that crosses itself is reprojected into two polygons."""
+    folder = mapped(sheet, output_crs="EPSG:3035").folder
+    with closing(sqlite3.connect(folder / "review.gpkg")) as gis:
+        (definition,) = gis.execute("SELECT definition FROM gpkg_spatial_ref_sys WHERE srs_id = 3035").fetchone()
+    assert definition.startswith("PROJCS[")
+    pv_tf.rebuild_map(folder, output_crs="none")
+    pv_tf.open_map(folder).review.decide("pv", BOW)
+    assert rebuilt(folder)[:2] == about(("drawn", 4), ("drawn", 4))
+
+
 def test_layers_as_people_save_them(sheet, mapped):
-    """Capitals in names, heights, a ring that crosses itself, and a row without a shape."""
-    folder, (left, bottom, right, top) = mapped(sheet).folder, ground_box(0, 200, 20, 220).bounds
-    bow = shapely.Polygon([(left, bottom), (right, top), (right, bottom), (left, top)])
-    shapes = shapely.to_wkb([shapely.force_3d(SECOND, 400), None, bow])
-    verdicts = np.array(["NOT_PV", None, "pv"], object)
+    """Capitals in names, heights, a ring that crosses itself, one without an area, and a row without a shape."""
+    folder, flat = mapped(sheet).folder, shapely.Polygon(shapely.get_coordinates(FIRST)[[0, 1, 1, 0]])
+    shapes = shapely.to_wkb([shapely.force_3d(SECOND, 400), None, BOW, flat])
+    verdicts = np.array(["NOT_PV", None, "pv", "pv"], object)
     options = {"layer": "Decisions", "crs": "EPSG:32632", "geometry_type": "Unknown"}
     (folder / "review.gpkg").unlink()
     pyogrio.raw.write(str(folder / "review.gpkg"), shapes, [verdicts], ["Verdict"], **options)

@@ -10,7 +10,7 @@ from pv_tf.analysis.results import ResultOptions
 from pv_tf.analysis.standing import StandingMap
 from pv_tf.geo.ground import ground_area
 from pv_tf.register.inputs import NamedShapes
-from pv_tf.register.review import carried
+from pv_tf.register.output_crs import carried
 from pv_tf.register.tables import Columns, Table
 from pv_tf.register.zones import LEAST_COVERED_M2, arrays_in_zones
 

@@ -5,7 +5,7 @@ misreads a path with ! in it, and can neither change nor delete a row.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -77,17 +77,27 @@ class StoredLayer:
         crs = next((text for text in definitions if text and text != "undefined"), None)
         return crs if crs and is_on_earth(crs) else None
 
+    def has_column(self, name: str) -> bool:
+        return name in map(str.lower, self.types)
+
     def read(self) -> tuple[np.ndarray, Table]:
         """The rows' feature ids, in order, and the rows."""
         columns = ", ".join(["rowid", *map(quoted, [self.geometry, *self.types])])
         rows = self.database.execute(f"SELECT {columns} FROM {quoted(self.name)} ORDER BY rowid").fetchall()
         ids, blobs, *fields = zip(*rows, strict=True) if rows else [()] * (len(self.types) + 2)
-        with np.errstate(invalid="ignore"):  # a coordinate that is not a number is for the caller to refuse
-            shapes = shapely.from_wkb(np.array([without_header(blob) for blob in blobs], object), on_invalid="fix")
         named = zip(self.types.items(), fields, strict=True)
-        return np.array(ids, int), Table(
-            shapes, {name.lower(): as_column(field, kind) for (name, kind), field in named}
-        )
+        values = {name.lower(): as_column(field, kind) for (name, kind), field in named}
+        return np.array(ids, int), Table(self.shapes_from(ids, blobs), values)
+
+    def shapes_from(self, ids: Sequence[int] | np.ndarray, blobs: Iterable[Any]) -> np.ndarray:
+        """Shapely gives None for what it cannot read, which must not pass for a row without a shape."""
+        bodies = np.array([without_header(blob) for blob in blobs], object)
+        with np.errstate(invalid="ignore"):  # a coordinate that is not a number is for the caller to refuse
+            shapes = shapely.from_wkb(bodies, on_invalid="fix")
+        for row in np.flatnonzero(shapely.is_missing(shapes)).tolist():
+            if bodies[row] is not None:
+                raise sqlite3.DataError(f"feature {ids[row]} of {self.name} is damaged, or is no plain polygon")
+        return shapes
 
 
 def without_header(blob: Any) -> bytes | None:

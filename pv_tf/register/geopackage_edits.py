@@ -3,7 +3,7 @@
 import sqlite3
 import struct
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,7 +59,7 @@ def editing(path: Path) -> Iterator[sqlite3.Connection]:
         if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
             for statement in SCHEMA:
                 database.execute(statement)
-            srs_id_of(database, pyproj.CRS("EPSG:4326").to_wkt("WKT1_GDAL"))
+            srs_id_of(database, "EPSG:4326")
         yield database
         database.execute("COMMIT")
 
@@ -77,6 +77,9 @@ def srs_id_of(database: sqlite3.Connection, crs: str | None) -> int:
     number = code if code and code not in taken else max(FIRST_OWN_SRS, max(taken) + 1)
     values = {"srs_name": system.name, "srs_id": number, "definition": crs}
     values |= {"organization": "EPSG" if code else "NONE", "organization_coordsys_id": code or number}
+    if code:  # the standard asks for WKT 1 here, which may lose part of a CRS that has no code
+        with suppress(pyproj.exceptions.CRSError):
+            values["definition"] = system.to_wkt("WKT1_GDAL")
     if database.execute(
         "SELECT 1 FROM pragma_table_info('gpkg_spatial_ref_sys') WHERE name LIKE '%_12_063'"
     ).fetchone():
@@ -111,13 +114,15 @@ def layer_to_edit(
 
 def append(layer: StoredLayer, rows: Table) -> list[int]:
     """Returns the new rows' feature ids. Text columns that the layer lacks are added."""
-    for column in rows.columns.keys() - map(str.lower, layer.types):
-        layer.database.execute(f"ALTER TABLE {quoted(layer.name)} ADD COLUMN {quoted(column)} TEXT")
-    is_multi = layer.geometry_type.upper() == "MULTIPOLYGON"
+    for column in rows.columns:
+        if not layer.has_column(column):
+            layer.database.execute(f"ALTER TABLE {quoted(layer.name)} ADD COLUMN {quoted(column)} TEXT")
+    shapes = rows.shapes
+    if layer.geometry_type.upper() == "MULTIPOLYGON":
+        parts, owners = shapely.get_parts(shapes, return_index=True)
+        shapes = shapely.multipolygons(parts, indices=owners)
     header = struct.pack("<2sBBi", b"GP", 0, 1, layer.srs_id)
-    blobs = [
-        header + wkb for wkb in shapely.to_wkb(shapely.multipolygons(rows.shapes[:, None]) if is_multi else rows.shapes)
-    ]
+    blobs = [header + wkb for wkb in shapely.to_wkb(shapes)]
     values = zip(blobs, *(column.tolist() for column in rows.columns.values()), strict=True)
     ids = insert(layer.database, layer.name, [layer.geometry, *rows.columns], values)
     note_change(layer)

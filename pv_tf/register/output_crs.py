@@ -1,4 +1,4 @@
-"""The CRS in which a map's layers are written."""
+"""The CRS in which a map's layers are written, and taking shapes into and out of it."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import pyproj
 
 from pv_tf.core.errors import PvTfError, require
 from pv_tf.geo.ground import WGS84, Grid, is_on_earth, shared_crs
+from pv_tf.geo.layers import Layer
 from pv_tf.geo.sheets import Sheet
 
 MARGIN_DEGREES = 10  # agencies use a CRS well beyond the area that it was made for
@@ -40,3 +41,10 @@ def is_served(grid: Grid, system: pyproj.CRS) -> bool:
     span = (area.east - area.west) % 360 or 360  # the area may cross the date line
     is_along = (lon - area.west + MARGIN_DEGREES) % 360 <= span + 2 * MARGIN_DEGREES
     return bool(is_along and area.south - MARGIN_DEGREES <= lat <= area.north + MARGIN_DEGREES)
+
+
+def carried(shapes: np.ndarray, source: str | None, target: str | None, near: np.ndarray | None = None) -> np.ndarray:
+    """As `Layer.shapes_in` does it. Shapes without a CRS stay as they are."""
+    if not source:
+        return shapes
+    return Layer("shapes", shapes, source, np.arange(len(shapes)), {}, None).shapes_in(target, near)

@@ -12,11 +12,11 @@ from pv_tf.core.errors import require
 from pv_tf.core.files import require_inside, whole_file
 from pv_tf.core.outputs import OutputFolder
 from pv_tf.core.settings import option
-from pv_tf.geo.layers import Layer
 from pv_tf.register.description import MapDescription
 from pv_tf.register.geopackage import read_table
 from pv_tf.register.inputs import NamedShapes, RegisterInputs, RegisterOptions, load_register_inputs
 from pv_tf.register.layout import SIDE_FILES_FOLDER
+from pv_tf.register.output_crs import carried
 from pv_tf.register.tables import Table, write_geopackage
 
 LAYERS = {"zones": "zone_field", "buildings": "building_field"}
@@ -98,9 +98,8 @@ def inputs_for_rebuild(
         if name in unchanged and getattr(options, name):
             table, crs = read_table(copy_of(folder, name, copy_name(name)), name)
             require("name" in table.columns, f"{folder / copy_name(name)} has lost its names; give --{name} again")
-            layer = Layer(name, table.shapes, crs or str(inputs.crs), np.arange(len(table.shapes)), {}, None)
             footprints = np.array([sheet.footprint(inputs.crs) for sheet in description.plane.sheets])
-            kept[name] = NamedShapes(layer.shapes_in(inputs.crs, near=footprints), table.columns["name"])
+            kept[name] = NamedShapes(carried(table.shapes, crs, inputs.crs, footprints), table.columns["name"])
     return dataclasses.replace(inputs, options=options, **kept), given
 
 

@@ -19,7 +19,8 @@ from pv_tf.register.chart import Chart
 from pv_tf.register.decisions import Decisions, apply_decisions
 from pv_tf.register.folder import MapFolder
 from pv_tf.register.near_misses import missed_arrays
-from pv_tf.register.review import StoredDecision, carried
+from pv_tf.register.output_crs import carried
+from pv_tf.register.review import StoredDecision
 from pv_tf.register.tables import Table
 
 

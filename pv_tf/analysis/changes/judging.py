@@ -11,8 +11,8 @@ from pv_tf.analysis.changes.pairing import Paired, pair_up, shifted
 from pv_tf.analysis.region import Region
 from pv_tf.analysis.standing import StandingMap
 from pv_tf.register.arrays import UNREVIEWED
+from pv_tf.register.output_crs import carried
 from pv_tf.register.plane import groups_of
-from pv_tf.register.review import carried
 
 SHIFT_SLACK = 0.5  # metres: outlines err too
 RIM, RIM_PIXELS = 0.5, 1.5  # by which two outlines of one array differ

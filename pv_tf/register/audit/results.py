@@ -13,7 +13,8 @@ from pv_tf.register.audit.grid import clipped
 from pv_tf.register.description import MapDescription
 from pv_tf.register.inputs import NamedShapes
 from pv_tf.register.plane import Plane, groups_of
-from pv_tf.register.review import AUDIT_FRAME, Review
+from pv_tf.register.review import Review
+from pv_tf.register.review_file import AUDIT_FRAME
 from pv_tf.register.tables import Columns, Table
 from pv_tf.register.zones import arrays_in_zones
 

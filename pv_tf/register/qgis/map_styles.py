@@ -9,7 +9,8 @@ from pv_tf.register.arrays import CONFIRMED, DRAWN, UNREVIEWED
 from pv_tf.register.enrichment import Register
 from pv_tf.register.qgis.palette import BLUE, BROWN, CYAN, GREEN, GREY, MAGENTA, SHADES, YELLOW
 from pv_tf.register.qgis.styles import FormField, Look, Style, by_value
-from pv_tf.register.review import AUDIT, DECISIONS, LAYERS, NOT_PV, PV
+from pv_tf.register.review import NOT_PV, PV
+from pv_tf.register.review_file import AUDIT, DECISIONS, LAYERS
 
 SHADED = "@map_scale > 5000"  # any closer, and shading would only tint the roofs
 HIDDEN = FormField("Hidden")

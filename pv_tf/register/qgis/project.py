@@ -14,7 +14,7 @@ from pv_tf.register.qgis.mosaics import mosaics_of
 from pv_tf.register.qgis.project_file import ProjectLayer, project_text
 from pv_tf.register.qgis.review_layers import create_if_missing, editable_layers
 from pv_tf.register.qgis.styles import Style
-from pv_tf.register.review import AUDIT, DECISIONS
+from pv_tf.register.review_file import AUDIT, DECISIONS
 
 TITLES = {
     DECISIONS: "Decisions",

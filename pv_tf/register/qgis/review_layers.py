@@ -9,7 +9,7 @@ from pv_tf.register.geopackage import StoredLayer, layer_names, opened
 from pv_tf.register.geopackage_edits import editing, layer_to_edit
 from pv_tf.register.qgis.map_styles import REVIEW_STYLES
 from pv_tf.register.qgis.styles import store_styles
-from pv_tf.register.review import LAYERS
+from pv_tf.register.review_file import LAYERS
 
 
 def editable_layers(path: Path, crs: str) -> dict[str, str | None]:
