@@ -102,7 +102,9 @@ class Verb(QgsProcessingAlgorithm):
 
 def split_options(text: str) -> list[str]:
     """As a shell does, but backslashes stay, for the paths of Windows."""
+    words = shlex.shlex(text, posix=True)
+    words.whitespace_split, words.commenters, words.escape = True, "", ""
     try:
-        return shlex.split(text.replace("\\", "\\\\"))
+        return list(words)
     except ValueError as error:
         raise QgsProcessingException(f"More options: {error}.") from None

@@ -134,7 +134,7 @@ def test_no_address_that_may_hold_a_key_is_written(tmp_path):
 
 def test_a_project_that_was_saved_over_is_never_lost(mapped, sheets, zones):
     folder = mapped(sheets).folder
-    saved = '<qgis saveDateTime="2026-01-01T12:00:00">my layers</qgis>'
+    saved = "<!DOCTYPE qgis PUBLIC 'http://mrcc.com/qgis.dtd' 'SYSTEM'>\n<qgis>my layers</qgis>"
     (folder / "map.qgs").write_text(saved)
     for threshold in (0.6, 0.7):
         pv_tf.rebuild_map(folder, threshold=threshold)

@@ -1,6 +1,7 @@
 """A map folder and the plugin, in a real QGIS."""
 
 import os
+import sys
 from urllib.parse import quote
 
 import numpy as np
@@ -20,7 +21,7 @@ from tests.drawing import (
     write_layer,
     write_raster,
 )
-from tests.helpers import Map, call, read_csv
+from tests.helpers import ROOT, Map, call, read_csv
 from tests.qgis_profile import Qgis
 
 FIRST_BOX = ground_box(*BOXES[0]).wkt
@@ -68,6 +69,20 @@ def test_edits_made_in_the_project_reach_a_rebuild(qgis, mapped, sheet):
     assert call("rebuild", folder) == 0
     assert (Map(folder).summary["count"], Map(folder).summary["audited"]["cells"]) == (2, 3)
     assert (folder / "map.qgs").read_bytes() == saved
+
+
+def test_qgis_and_pv_tf_edit_the_review_at_once_and_it_stays_a_valid_geopackage(qgis, mapped, sheet):
+    folder = mapped(sheet, output_crs="EPSG:25832").folder
+    pv_tf.audit_map(folder, cells=3, side=20)
+    reject = f"import pv_tf; m = pv_tf.open_map('{folder}'); m.review.decide('not_pv', m.layer()['geometry'][2])"
+    other = ("env", "-i", f"PYTHONPATH={ROOT}", sys.executable, "-c", f"{reject}; pv_tf.rebuild_map(m.path)")
+    assert qgis.python("edit_beside", folder, FIRST_BOX, *other) == {
+        "has_wal": True,
+        "labels": ["Not PV", "Not PV", "PV"],
+    }
+    assert (Map(folder).summary["count"], pv_tf.rebuild_map(folder)["count"]) == (1, 2)
+    for name in ("review.gpkg", "panels.gpkg"):
+        qgis.call("python3", "-m", "osgeo_utils.samples.validate_gpkg", "--extra", folder / name)
 
 
 def test_predict_audit_and_rebuild(qgis, blue_model, sheet, zones, tmp_path):
@@ -122,9 +137,11 @@ def test_progress_is_shown_and_cancelling_ends_the_process(qgis, tmp_path):
 
 
 def test_the_command_gets_none_of_the_variables_of_qgis_and_a_crash_is_a_failure(qgis, tmp_path):
-    script = f"env > {tmp_path}/variables; echo Traceback; echo 'KeyError: 7'; exit 1"
+    script = f'env > {tmp_path}/variables; printf %s "$4" > {tmp_path}/option'
+    script += "; echo Traceback; echo 'KeyError: 7'; exit 1"
     crashing, variables = qgis.with_command(tmp_path / "crash", script), {"GDAL_HTTP_TIMEOUT": "9", "PROJ_DEBUG": "0"}
-    assert "KeyError: 7" in crashing.process("audit", 1, variables, MAP=tmp_path)
+    assert "KeyError: 7" in crashing.process("audit", 1, variables, MAP=tmp_path, EXTRA=r"--a='\\host\b c'")
+    assert (tmp_path / "option").read_text() == r"--a=\\host\b c"
     names = {line.partition("=")[0] for line in (tmp_path / "variables").read_text().splitlines()}
     passed_on = {name for name in names if name.startswith(("GDAL", "PROJ_", "PYTHON", "QGIS"))}
     assert {name for name in passed_on if not name.startswith("GDAL_HTTP")} == {"PYTHONIOENCODING", "PYTHONUNBUFFERED"}

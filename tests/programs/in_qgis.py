@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
+    QgsRenderContext,
     QgsVectorLayer,
     QgsVectorLayerUtils,
 )
@@ -90,6 +92,26 @@ def edit(folder, outline):
             name for at, name in enumerate(audit.fields().names()) if not audit.editFormConfig().readOnly(at)
         ],
     }
+
+
+def edit_beside(folder, outline, *other_program):
+    """The other program runs while the layer has a saved edit in its -wal file, and one that is not saved yet."""
+    decisions = open_project(folder)[1]["Decisions"]
+    decide(decisions, outline, "not_pv")
+    assert decisions.commitChanges(stopEditing=False)
+    decide(decisions, outline, " PV")
+    has_wal = Path(f"{folder}/review.gpkg-wal").exists()
+    subprocess.run(other_program, check=True)
+    assert decisions.commitChanges()
+
+    renderer, context, labels = decisions.renderer().clone(), QgsRenderContext(), []
+    renderer.startRender(context, decisions.fields())
+    for feature in decisions.getFeatures():
+        context.expressionContext().setFeature(feature)
+        keys = renderer.legendKeysForFeature(feature, context)
+        labels += [item.label() for item in renderer.legendSymbolItems() if item.ruleKey() in keys]
+    renderer.stopRender(context)
+    return {"has_wal": has_wal, "labels": labels}
 
 
 def load_plugin():

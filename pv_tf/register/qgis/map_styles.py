@@ -13,6 +13,7 @@ from pv_tf.register.review import NOT_PV, PV
 from pv_tf.register.review_file import AUDIT, DECISIONS, LAYERS
 
 SHADED = "@map_scale > 5000"  # any closer, and shading would only tint the roofs
+IS_PV = f"lower(trim(\"verdict\")) = '{PV}'"  # as a rebuild reads it
 HIDDEN = FormField("Hidden")
 
 PANELS = Style(
@@ -24,7 +25,7 @@ INSTALLATIONS = Style([Look("On a building", YELLOW, '"on_building"'), Look("Off
 COVERAGE = Style([Look("Surveyed", GREY, fill=0, width=0.25)])
 REVIEW_STYLES = {
     DECISIONS: Style(
-        [Look("PV", GREEN, f"\"verdict\" = '{PV}'", fill=0), Look("Not PV", MAGENTA, fill=0.1, dashed=True)],
+        [Look("PV", GREEN, IS_PV, fill=0), Look("Not PV", MAGENTA, fill=0.1, dashed=True)],
         form={
             "verdict": FormField("ValueMap", {"map": [{"PV": PV}, {"Not PV": NOT_PV}]}, required=True),
             "decided": FormField(editable=False, default="format_date(now(), 'yyyy-MM-ddTHH:mm:ss')"),

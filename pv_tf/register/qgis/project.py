@@ -24,7 +24,7 @@ TITLES = {
     "zones": "Zones",
     "coverage": "Coverage",
 }
-SAVED_BY_QGIS = b"saveDateTime="
+SAVED_BY_QGIS = b"<!DOCTYPE qgis"  # which ours lacks; the date of saving is left out where projects are anonymised
 
 
 class Project:
