@@ -127,6 +127,7 @@ def test_no_request_can_name_a_file(client, path):
         ("decide", {"pv": [[[0, 0, 9, 0, 9, float("nan")]]]}, "out of reach"),
         ("decide", {"pv": [[["a", 0, 1]], 3]}, "must be outlines"),
         ("decide", {"edition": "earlier"}, "made anew"),
+        ("done", {"edition": "earlier", "square": 1}, "made anew"),
         ("undo", {"ids": ["1 OR 1"]}, "whole numbers"),
     ],
 )
@@ -165,6 +166,36 @@ def test_the_command_prints_its_address_first_and_a_kill_loses_nothing(folder):
         assert client.ask("state")["totals"]["count"] == 2
         client.loaded()
         assert client.ask("undo", {"ids": [1]})["state"]["totals"]["count"] == 3
+
+
+def test_a_verdict_on_a_card_spares_small_corrections_within_it(folder):
+    """Each card was fetched before a tenth of it was decided the other way, so it still shows as undecided."""
+    with pv_tf.review_map(folder) as server:
+        client, review = PageClient(server.address), pv_tf.open_map(folder).review
+        client.loaded()
+        array, *_, miss = client.cards()
+        review.decide("not_pv", ground_box(110, 120, 150, 127))
+        review.decide("pv", ground_box(210, 20, 220, 29))
+        before = client.ask("state")["totals"]["area_m2"]
+        assert client.decide(pv=array, not_pv=miss)["state"]["totals"]["area_m2"] == pytest.approx(before, abs=0.1)
+        # Once they show as decided, another verdict is a change of mind about all of the outline.
+        after = client.decide(pv=miss, not_pv=array)["state"]["totals"]["area_m2"]
+        assert after == pytest.approx(100 + 74 + 36, abs=0.5)
+
+        review.decide("pv", ground_box(120, 130, 125, 135))
+        review.undo(review.decisions().ids[:-1])
+        drawn = {"not_pv": [rings_of(array)], "is_drawn": True, "edition": client.ask("state")["edition"]}
+        assert client.ask("decide", drawn)["state"]["totals"]["count"] == 2
+
+
+def test_decisions_made_during_a_rebuild_still_ask_for_one(folder):
+    pv_tf.open_map(folder).review.decide("not_pv", ground_box(0, 0, 115, 90))
+    (folder / "summary.json").touch()
+    with pv_tf.review_map(folder) as server:
+        client = PageClient(server.address)
+        assert client.ask("state")["needs_rebuild"]
+        pv_tf.rebuild_map(folder)
+        assert not client.ask("state")["needs_rebuild"]
 
 
 def test_refusals(folder, client, refusal, tmp_path):

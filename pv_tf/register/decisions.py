@@ -77,8 +77,7 @@ def apply_decisions(arrays: Arrays, decisions: Decisions, plane: Plane, min_area
 def undecided(arrays: Arrays, decisions: Decisions, plane: Plane) -> Arrays:
     """Those that no decision does more than graze."""
     outlines = plane.to_metres(plane.to_map(arrays.outline, arrays.sheet), arrays.sheet)
-    array, _, shared = overlaps(outlines, plane.to_metres(decisions.shapes, decisions.sheet))
-    return arrays[np.bincount(array, shared, len(arrays)) < NICK * shapely.area(outlines)]
+    return arrays[share_under(outlines, plane.to_metres(decisions.shapes, decisions.sheet)) < NICK]
 
 
 def overlaps(these: np.ndarray, those: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -87,6 +86,18 @@ def overlaps(these: np.ndarray, those: np.ndarray) -> tuple[np.ndarray, np.ndarr
     shared = shapely.area(shapely.intersection(these[this], those[that]))
     real = shared > np.minimum(CRUMB_M2, shapely.area(these[this]) / 2)
     return this[real], that[real], shared[real]
+
+
+def touching(shapes: np.ndarray, few: np.ndarray) -> np.ndarray:
+    """Whether each shape touches any of the few. No index of the many is needed, since they change."""
+    rows = shapely.STRtree(few).query(shapes, "intersects")[0]
+    return np.bincount(rows, minlength=len(shapes)) > 0
+
+
+def share_under(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The share of each shape that the others cover, counted as often as they overlap."""
+    rows, _, shared = overlaps(shapes, others[touching(others, shapes)])
+    return np.bincount(rows, shared, len(shapes)) / shapely.area(shapes)
 
 
 def remains_of(outline: shapely.Geometry, decided: shapely.Geometry, rim: float) -> np.ndarray:

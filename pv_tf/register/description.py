@@ -40,6 +40,11 @@ class Outlining:
     core_area: float = option(1.0, "The least area of that core, in square metres.", least=0)
     usual_gsd: float = option(0.2, "What a pixel is taken to measure where the imagery does not say.", above=0)
 
+    @property
+    def faint_threshold(self) -> float:
+        """What outlines a near miss, unless another is asked for."""
+        return self.threshold / 2
+
 
 @dataclass(frozen=True)
 class MappedSheet:

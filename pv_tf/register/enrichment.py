@@ -102,7 +102,7 @@ def summarise(panels: Table, coverage: Table, description: MapDescription) -> di
         **(core if outlining.core_threshold else {}),
         "min_area": options.min_area if gsds else None,
         "kwp_per_m2": options.kwp_per_m2,
-        "kwp_range": [bound(*options.kwp_range, options.kwp_per_m2) for bound in (min, max)],
+        "kwp_range": list(options.kwp_limits()),
         "kwp_range_note": "An assumption about the modules, not a confidence interval.",
         "tilt": options.tilt,
         "yield": dataclasses.asdict(energy) if energy else None,

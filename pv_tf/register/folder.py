@@ -96,7 +96,7 @@ class MapFolder:
 
     def near_misses(self, threshold: float | None = None) -> Columns:
         """What was almost an array, like a layer. `threshold` outlines the faint ones; else half the map's does."""
-        table = near_misses(self, threshold or self.description.outlining.threshold / 2)
+        table = near_misses(self, threshold or self.description.outlining.faint_threshold)
         return table.columns | {"geometry": table.shapes}
 
     def findings(self, outlining: Outlining | None = None) -> list[Findings]:

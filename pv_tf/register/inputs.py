@@ -44,8 +44,12 @@ class RegisterOptions(CsvOption, EncodingOption):
         None, "The CRS of the layers, such as EPSG:25832. Else that of the imagery, or WGS 84 if it has several."
     )
 
+    def kwp_limits(self) -> tuple[float, float]:
+        """The range, widened to hold `kwp_per_m2`."""
+        return min(*self.kwp_range, self.kwp_per_m2), max(*self.kwp_range, self.kwp_per_m2)
+
     def kwp_per_ground_m2(self) -> dict[str, float]:
-        low, high = min(*self.kwp_range, self.kwp_per_m2), max(*self.kwp_range, self.kwp_per_m2)
+        low, high = self.kwp_limits()
         densities = {"kwp": self.kwp_per_m2, "kwp_low": low, "kwp_high": high}
         return {name: density / math.cos(math.radians(self.tilt)) for name, density in densities.items()}
 

@@ -9,11 +9,10 @@ from pv_tf.core.errors import require
 from pv_tf.register.arrays import UNREVIEWED
 from pv_tf.register.audit.results import AuditEstimate, squares_of_this_ground
 from pv_tf.register.chart import Chart, packed
-from pv_tf.register.decisions import NICK
+from pv_tf.register.decisions import NICK, share_under, touching
 from pv_tf.register.folder import MapFolder
 from pv_tf.register.review import NOT_PV, PV, SQUARE_NOTE
 from pv_tf.register.tables import Table
-from pv_tf.reviewing.ledger import share_under, touching
 from pv_tf.reviewing.stock import Stock
 
 STEP = 1e-4  # metres; the page sends these outlines back as decisions

@@ -12,7 +12,7 @@ import shapely
 
 from pv_tf.core.errors import PvTfError, require
 from pv_tf.core.files import fingerprint, value_hash
-from pv_tf.register.decisions import overlaps
+from pv_tf.register.decisions import overlaps, touching
 from pv_tf.register.folder import MapFolder
 from pv_tf.register.layout import SUMMARY_FILE
 from pv_tf.register.painter import ChartPainter
@@ -20,7 +20,7 @@ from pv_tf.register.plane import groups_of
 from pv_tf.register.review import NOT_PV, PV, Ruling
 from pv_tf.reviewing.answers import CORRECTION_NOTE, Answers
 from pv_tf.reviewing.errands import Errands
-from pv_tf.reviewing.ledger import Ledger, touching
+from pv_tf.reviewing.ledger import Ledger, sparing
 from pv_tf.reviewing.stock import from_bytes, written_stock
 
 
@@ -77,10 +77,17 @@ class Desk:
             "totals": self.answers.totals(),
         }
 
-    def decide(self, replaced: np.ndarray, rejected: np.ndarray, accepted: np.ndarray) -> list[int]:
-        """Shapes are on the chart. The ground of those that a correction has `replaced` is cleared first."""
+    def decide(self, replaced: np.ndarray, rejected: np.ndarray, accepted: np.ndarray, is_drawn: bool) -> list[int]:
+        """Shapes are on the chart. The ground of those that a correction has `replaced` is cleared first.
+
+        What is drawn counts exactly. A verdict on one of the model's outlines spares small decisions within it.
+        """
         on_imagery = touching(accepted, self.chart.grounds).all()
         require(on_imagery, "that outline lies outside the mapped imagery, where it would not count")
+        decided = self._ledger.stock.decided
+        replaced = sparing(replaced, decided, is_pv=False)
+        if not is_drawn:
+            rejected, accepted = sparing(rejected, decided, is_pv=False), sparing(accepted, decided, is_pv=True)
         rulings = self._rulings(NOT_PV, replaced, CORRECTION_NOTE) + self._rulings(NOT_PV, rejected)
         rulings += self._rulings(PV, accepted)
         with self._lock:

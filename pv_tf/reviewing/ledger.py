@@ -7,16 +7,11 @@ import shapely
 
 from pv_tf.register.arrays import UNREVIEWED
 from pv_tf.register.chart import Chart
-from pv_tf.register.decisions import NICK, apply_decisions, overlaps
+from pv_tf.register.decisions import NICK, apply_decisions, overlaps, polygons_in, share_under, touching
+from pv_tf.register.plane import groups_of
 from pv_tf.register.review import Review
 from pv_tf.register.tables import Table
 from pv_tf.reviewing.stock import Stock, array_table, arrays_of, decision_table, decisions_of, joined
-
-
-def touching(shapes: np.ndarray, few: np.ndarray) -> np.ndarray:
-    """Whether each shape touches any of the few. No index of the many is needed, since they change."""
-    rows = shapely.STRtree(few).query(shapes, "intersects")[0]
-    return np.bincount(rows, minlength=len(shapes)) > 0
 
 
 def connected(shapes: np.ndarray, seeds: np.ndarray) -> np.ndarray:
@@ -36,10 +31,17 @@ def lying_in(shapes: np.ndarray, ground: np.ndarray) -> np.ndarray:
     return result
 
 
-def share_under(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """The share of each shape that the others cover, counted as often as they overlap."""
-    rows, _, shared = overlaps(shapes, others[touching(others, shapes)])
-    return np.bincount(rows, shared, len(shapes)) / shapely.area(shapes)
+def sparing(outlines: np.ndarray, decided: Table, is_pv: bool) -> np.ndarray:
+    """Without what was decided the other way, where that is too little for an outline to be shown as decided."""
+    near = decided[touching(decided.shapes, outlines)]
+    is_open, opposite = share_under(outlines, near.shapes) < NICK, near.shapes[near.columns["is_pv"] != is_pv]
+    rows, others, _ = overlaps(outlines, opposite)
+    spared = outlines.copy()
+    for row, pairs in groups_of(rows):
+        if is_open[row]:
+            rest = shapely.difference(outlines[row], shapely.union_all(opposite[others[pairs]]))
+            spared[row] = shapely.multipolygons(polygons_in(rest))
+    return spared
 
 
 class Ledger:

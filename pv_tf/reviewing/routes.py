@@ -15,6 +15,7 @@ from pv_tf.register.illustrations import as_jpeg
 from pv_tf.register.layout import REPORT_FILE
 from pv_tf.register.painter import FAR, Frame
 from pv_tf.register.report import WEB_FOLDER
+from pv_tf.reviewing.desk import Desk
 from pv_tf.reviewing.guard import guard
 from pv_tf.reviewing.sitting import Sitting
 
@@ -120,15 +121,20 @@ def add_changes(page: flask.Blueprint, sitting: Sitting) -> None:
     def with_state(**answer: Any) -> dict[str, Any]:
         return answer | {"state": sitting.state()}
 
-    @page.post("/decide")
-    def decide() -> dict[str, Any]:
+    def desk_as_seen() -> Desk:
         desk = sitting.desk
         require(sent("edition", str) == desk.edition, "the map has been made anew; load this page again")
-        return with_state(ids=desk.decide(*map(sent_shapes, ("replaced", "not_pv", "pv"))))
+        return desk
+
+    @page.post("/decide")
+    def decide() -> dict[str, Any]:
+        desk = desk_as_seen()
+        replaced, rejected, accepted = map(sent_shapes, ("replaced", "not_pv", "pv"))
+        return with_state(ids=desk.decide(replaced, rejected, accepted, sent("is_drawn", bool, False)))
 
     @page.post("/done")
     def done() -> dict[str, Any]:
-        return with_state(ids=sitting.desk.finish_square(sent("square", int)))
+        return with_state(ids=desk_as_seen().finish_square(sent("square", int)))
 
     @page.post("/undo")
     def undo() -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import socket
 import threading
 import webbrowser
 from dataclasses import dataclass
@@ -31,18 +32,16 @@ class ReviewServer:
 
     def __init__(self, folder: Path, settings: ReviewSettings) -> None:
         self._sitting, token = Sitting(folder, settings.imagery), secrets.token_urlsafe(24)
-        self._sockets: dict[int, Any] = {}
-        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a screen of pictures always makes a queue
         try:
-            self._server = waitress.create_server(
-                make_app(self._sitting, token), self._sockets, host=HOST, port=settings.port, threads=THREADS
-            )
+            # Waitress's own socket would share a port that is in use on Windows, without a word.
+            listener = socket.create_server((HOST, settings.port))
         except OSError as error:
             self._sitting.errands.abandon()
-            wasyncore.close_all(self._sockets)
-            raise PvTfError(
-                f"cannot listen on port {settings.port} ({error.strerror}); choose another --port"
-            ) from None
+            raise PvTfError(f"cannot listen ({error.strerror}); choose another --port") from None
+        self._sockets: dict[int, Any] = {}
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a screen of pictures always makes a queue
+        app = make_app(self._sitting, token)
+        self._server = waitress.create_server(app, self._sockets, sockets=[listener], threads=THREADS)
         self.address = f"http://{HOST}:{self._server.effective_port}/{token}/"
         self._thread = threading.Thread(target=self._server.run, daemon=True)
         self._thread.start()

@@ -12,6 +12,7 @@ from pv_tf.register.folder import MapFolder
 from pv_tf.register.layout import SUMMARY_FILE
 from pv_tf.reviewing.desk import Desk, edition_of
 from pv_tf.reviewing.errands import Errands
+from pv_tf.reviewing.stock import applied_count
 
 
 class Sitting:
@@ -19,18 +20,21 @@ class Sitting:
         self.path, self.errands = path.absolute(), Errands()
         self._imagery = imagery and (imagery if is_url(imagery) else str(Path(imagery).expanduser().absolute()))
         self.desk = Desk(self._opened(), self.errands)
-        self._summary_stamp = fingerprint(self.path / SUMMARY_FILE)
-        self._built_stamp = self.desk.stamp_if_built()
+        self._built_stamp: str | None = None
+        self._note_results(fingerprint(self.path / SUMMARY_FILE))
         self._lock, self._rebuilding = threading.Lock(), threading.Lock()
         self.has_rebuilt = False
 
     def state(self) -> dict[str, Any]:
         with self._lock, suppress(PvTfError, OSError):  # a map that is being written is looked at next time
             self._follow_folder()
-        return self.desk.state() | {
+        state = self.desk.state()
+        # Decisions that were made during a rebuild from elsewhere are older than its results, and yet not in them.
+        is_behind = self._built_stamp != self.desk.review_stamp() or self._applied != state["totals"]["decisions"]
+        return state | {
             "lacks_imagery": self.desk.lacks_imagery,
             "is_rebuilding": self._rebuilding.locked(),
-            "needs_rebuild": self._built_stamp != self.desk.review_stamp(),
+            "needs_rebuild": is_behind,
             "has_report": self.has_rebuilt,
         }
 
@@ -61,4 +65,8 @@ class Sitting:
         if stamp != self._summary_stamp:
             if edition_of(MapFolder(self.path)) != self.desk.edition:
                 self.desk = Desk(self._opened(), self.errands)
-            self._summary_stamp, self._built_stamp = stamp, self.desk.stamp_if_built()
+            self._note_results(stamp)
+
+    def _note_results(self, summary_stamp: str) -> None:
+        self._applied, self._built_stamp = applied_count(self.desk.folder), self.desk.stamp_if_built()
+        self._summary_stamp = summary_stamp

@@ -85,7 +85,7 @@ def applied_count(folder: MapFolder) -> int:
 def full_stock(folder: MapFolder) -> Stock:
     description, findings = folder.description, folder.findings()
     chart, detected = Chart(description.plane), folder.detected(findings)
-    misses = missed_arrays(folder, findings, detected, description.outlining.threshold / 2)
+    misses = missed_arrays(folder, findings, detected, description.outlining.faint_threshold)
     stored, decisions = folder.review.news(frozenset())
     standing = apply_decisions(detected, decisions, description.plane, description.options.min_area).arrays
     tables = [array_table(arrays, chart) for arrays in (detected, standing, misses)]

@@ -16,8 +16,10 @@ export function record(path, body, step) {
 }
 
 // `choices` are pairs of "replaced", "not_pv" or "pv" and their shapes. They are saved and undone together.
-export const decide = (choices, step) =>
-  record("decide", Object.fromEntries(choices.map(([verdict, shapes]) => [verdict, ringsOf(shapes)])), step);
+export function decide(choices, step, isDrawn = false) {
+  const outlines = Object.fromEntries(choices.map(([verdict, shapes]) => [verdict, ringsOf(shapes)]));
+  return record("decide", { ...outlines, is_drawn: isDrawn }, step);
+}
 
 export function undo() {
   return inTurn(async () => {

@@ -83,16 +83,16 @@ export function groundView(frame, host) {
     map.invalidateSize({ animate: false }).fitBounds(pvMap.toBounds(bounds), { padding: [padding, padding], maxZoom, animate: false });
   }
 
-  async function judge(choices, label) {
+  async function judge(choices, label, isDrawn) {
     const [view, centre, zoom] = [host.view(), map.getCenter(), map.getZoom()];
     const reveal = () => host.show(view).then(() => map.setView(centre, zoom, { animate: false }));
-    await decide(choices, { label, reveal });
+    await decide(choices, { label, reveal }, isDrawn);
   }
 
   function judgeChosen(verdict) {
     const shape = chosen;
     choose(null);
-    return judge([[verdict, [shape]]], verdict === "pv" ? "accepting" : "rejecting");
+    return judge([[verdict, [shape]]], verdict === "pv" ? "accepting" : "rejecting", false);
   }
 
   function takeBack() {
@@ -127,8 +127,8 @@ export function groundView(frame, host) {
     if (used.isSaving) return;
     used.isSaving = true;
     try {
-      if (used.replaced) await judge([["replaced", [used.replaced]], outline], "correcting");
-      else await judge([outline], used.verdict === "pv" ? "drawing" : "rejecting an area");
+      if (used.replaced) await judge([["replaced", [used.replaced]], outline], "correcting", true);
+      else await judge([outline], used.verdict === "pv" ? "drawing" : "rejecting an area", true);
     } finally {
       used.isSaving = false;
     }
