@@ -6,8 +6,8 @@ from PIL import Image
 
 from pv_tf.geo.services.address import Address, may_be_service
 from pv_tf.geo.services.levels import Level, crs_named, has_north_first
+from pv_tf.geo.services.matrices import zooms_of
 from pv_tf.geo.services.own_pixels import magnified_pixel, own_level
-from pv_tf.geo.services.wmts import zooms_of
 from tests.drawing import EAST, NORTH, UTM
 
 MAGNIFIED_GSD = magnified_pixel(UTM)
@@ -48,10 +48,17 @@ def test_a_picture_in_another_crs_shows_none(method):
         ("http://www.opengis.net/def/crs/EPSG/0/25832", "EPSG:25832", False),
         ("urn:ogc:def:crs:EPSG::2180", "EPSG:2180", True),
         ("EPSG:31468", "EPSG:31468", True),
+        ("urn:ogc:def:crs:OGC:2:84", "EPSG:4326", False),
+        ("urn:ogc:def:crs:EPSG:2056", "EPSG:2056", False),
+        ("IGNF:LAMB93", "EPSG:2154", False),
     ],
 )
 def test_systems_and_their_axes(name, crs, is_swapped):
     assert (crs_named(name), has_north_first(name)) == (crs, is_swapped)
+
+
+def test_a_name_that_merely_ends_in_a_number_is_no_code():
+    assert not any(map(crs_named, ["IGNF:UTM31W84", "urn:ogc:def:crs:IGNF::UTM20W84", "AUTO2:42001", "EPSG:0"]))
 
 
 def test_zoom_levels_are_read_from_the_names_of_matrices():
@@ -69,6 +76,7 @@ def test_a_key_goes_to_no_other_host():
     address = Address("https://ann:secret@a.example/wmts/capabilities.xml?key=K")
     assert address.asking({}, "http://a.example:8080/1/2.png") == "https://ann:secret@a.example/1/2.png?key=K"
     assert address.asking({}, "https://b.example/1/2.png?v=3") == "https://b.example/1/2.png?v=3"
+    assert address.asking({}, "https://a.example/1/2.png?KEY=old").endswith("/2.png?key=K")
 
 
 def test_a_new_key_is_the_same_service_and_another_year_is_not():

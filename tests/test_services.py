@@ -99,7 +99,7 @@ def assert_each_once(server):
     ("path", "layer", "kind"),
     [
         ("/service?SERVICE=WMS&REQUEST=GetCapabilities", "utm", "WMS"),
-        ("/service?version=1.1.1", "web", "WMS"),
+        ("/service?version=1.1.1&format=application/openlayers", "web", "WMS"),
         ("/service?service=wmts", "utm", "WMTS"),
         ("/wmts/1.0.0/WMTSCapabilities.xml", "web", "WMTS"),
         (TEMPLATE, "web", "XYZ"),
@@ -353,6 +353,7 @@ def test_keys_reach_the_service_and_nothing_else(server, aoi, blue_model, tmp_pa
         (TEMPLATE, "--aoi=utm", "its tiles there are blank"),
         (TEMPLATE, "--aoi=web other.tif", "map it by itself"),
         ("/tiles/{z}/{x}.png", "--aoi=web", "needs {z}, {x} and {y}"),
+        ("/tiles/{Time}/{z}/{x}/{y}.png", "--aoi=web", "fill in its other braces"),
     ],
 )
 def test_refusals_leave_nothing_behind(server, aoi, blue_model, tmp_path, refusal, path, options, expected):

@@ -54,6 +54,8 @@ class Address:
             raise PvTfError(
                 f"the template on {self.host} needs {{z}}, {{x}} and {{y}}; for a WMTS give its capabilities"
             )
+        if is_template and re.search(r"\{(?!([xyzsr]|-y)\})", self.url):
+            raise PvTfError("a template can hold only {z}, {x}, {y}, {-y}, {s} and {r}; fill in its other braces")
 
     @property
     def is_document(self) -> bool:
@@ -76,11 +78,11 @@ class Address:
         if advertised:
             parts = urlsplit(advertised)
             is_same_host = parts.hostname == self._parts.hostname
-            query = dict(parse_qsl(parts.query, keep_blank_values=True)) | (query if is_same_host else {})
+            theirs = dict[str, object](parse_qsl(parts.query, keep_blank_values=True))
+            query = overridden(theirs, query) if is_same_host else theirs
             if is_same_host:  # a server behind a proxy often gets its own scheme and port wrong
                 parts = parts._replace(scheme=self._parts.scheme, netloc=self._parts.netloc)
-        ours = {name.lower() for name in parameters}
-        query = {name: value for name, value in query.items() if name.lower() not in ours} | dict(parameters)
+        query = overridden(query, parameters)
         return urlunsplit(parts._replace(query=urlencode(query, safe=":/,", quote_via=quote), fragment=""))
 
     def without_keys(self, text: str) -> str:
@@ -92,6 +94,12 @@ class Address:
             for spelling in (secret, quote(secret, safe=""), quote_plus(secret)):
                 text = text.replace(spelling, "...")
         return plain(scrubbed(text))
+
+
+def overridden(query: Mapping[str, object], by: Mapping[str, object]) -> dict[str, object]:
+    """The names of parameters are the same in any case."""
+    names = {name.lower() for name in by}
+    return {name: value for name, value in query.items() if name.lower() not in names} | dict(by)
 
 
 def plain(text: str | None, longest: int = 200) -> str:

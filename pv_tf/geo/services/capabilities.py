@@ -1,14 +1,10 @@
 """Asking an address what it is, and what it offers."""
 
-import warnings
-from typing import Any
-
 from lxml import etree
-from owslib.wms import WebMapService
-from owslib.wmts import WebMapTileService
 
-from pv_tf.core.errors import PvTfError, UnreadableInputError, one_line
+from pv_tf.core.errors import UnreadableInputError
 from pv_tf.geo.services.client import Client, RequestError
+from pv_tf.geo.services.nodes import Node
 from pv_tf.geo.services.service import Service
 from pv_tf.geo.services.wms import MapService
 from pv_tf.geo.services.wmts import TileService
@@ -32,20 +28,10 @@ def connect(client: Client, layer: str | None, kind: str | None = None) -> Servi
     if address.kind == "XYZ":
         return TileTemplate(client, layer)
     document = capabilities_of(client, kind or (address.kind if address.is_stated else None))
-    # OWSLib only parses. It is told no address, which it might fetch from or log.
-    content, version = etree.tostring(document), "1.3.0" if document.get("version") == "1.3.0" else "1.1.1"
-    is_wms = KINDS[etree.QName(document).localname] == "WMS"
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about names that occur twice
-            parsed = WebMapService("", version, content) if is_wms else WebMapTileService("", xml=content)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        cause = f"breaks the standard in its capabilities ({address.without_keys(one_line(error))})"
-        raise PvTfError(f"{address.host} {cause}; use its other service or a {{z}}/{{x}}/{{y}} template") from None
-    return MapService(client, parsed, document, layer) if is_wms else TileService(client, parsed, layer)
+    return (MapService if KINDS[document.name] == "WMS" else TileService)(client, document, layer)
 
 
-def capabilities_of(client: Client, known_kind: str | None) -> Any:
+def capabilities_of(client: Client, known_kind: str | None) -> Node:
     address, errors = client.address, []
     kinds = [known_kind] if known_kind else sorted(VERSIONS, key=lambda kind: kind != address.kind)
     for kind in kinds:
@@ -62,11 +48,11 @@ def capabilities_of(client: Client, known_kind: str | None) -> Any:
     raise NoServiceError(f"{address.host} does not answer as a WMS or WMTS ({errors[0]}); {remedy}", is_down)
 
 
-def parsed_capabilities(content: bytes) -> Any:
+def parsed_capabilities(content: bytes) -> Node:
     try:
-        document = etree.fromstring(content.strip(), etree.XMLParser(resolve_entities=False, remove_comments=True))
+        root = etree.fromstring(content.strip(), etree.XMLParser(resolve_entities=False, remove_comments=True))
     except etree.XMLSyntaxError:
         raise RequestError("the reply is no whole XML document", is_final=b"Capabilities" not in content) from None
-    if etree.QName(document).localname not in KINDS:
+    if (document := Node(root)).name not in KINDS:
         raise RequestError("the reply holds no capabilities", is_final=True)
     return document

@@ -22,12 +22,13 @@ class Chooser:
 
     def choose(self) -> tuple[Level, Samples]:
         """The level, and those of its tiles that are already here."""
-        formats = self.service.formats()
-        level, samples = self._first_with_pictures(formats[0])
-        # Some servers cut a PNG down to 256 colours, which harms more than JPEG does.
-        if picture_among(samples).has_palette and (jpeg := next((name for name in formats[1:] if "jp" in name), None)):
-            level, samples = self._first_with_pictures(jpeg)
-        return level, samples
+        paletted = []
+        for level, samples in map(self._first_with_pictures, self.service.formats):
+            # Some servers cut a PNG down to 256 colours, which harms more than JPEG does.
+            if not picture_among(samples).has_palette:
+                return level, samples
+            paletted.append((level, samples))
+        return paletted[0]
 
     def _first_with_pictures(self, image_format: str) -> tuple[Level, Samples]:
         levels = self.service.levels(self.wish, image_format)

@@ -20,7 +20,9 @@ OTHER_CODES = {
     "102100": WEB_MERCATOR,
     "102113": WEB_MERCATOR,
     "3785": WEB_MERCATOR,
+    "LAMB93": "EPSG:2154",
 }
+WIDEST_COUNTRY, FARTHEST_BEYOND = 30, 4  # degrees; countries use one zone well beyond its edges
 Place = tuple[int, int]  # a tile's column and row
 
 
@@ -89,7 +91,7 @@ def mercator_pixel(zoom: int) -> float:
 
 def crs_named(name: str) -> str | None:
     """From any of the ways in which services write a CRS. None if it is unknown."""
-    match = re.search(r"(?i)(?:EPSG|CRS|ESRI|OSGEO).*?(\d+)$", name.strip())
+    match = re.search(r"(?i)(?:EPSG|CRS|ESRI|OSGEO|IGNF)(?:.*[:/#])?(\d+|LAMB93)$", name.strip())
     crs = match and OTHER_CODES.get(match[1], f"EPSG:{match[1]}")
     try:
         return crs if crs and is_on_earth(crs) else None
@@ -100,15 +102,15 @@ def crs_named(name: str) -> str | None:
 def has_north_first(name: str) -> bool:
     """WMS 1.3.0 and WMTS write coordinates in the order that the CRS defines. CRS:84 is WGS 84 with east first."""
     directions = [axis.direction for axis in pyproj.CRS(crs_named(name)).axis_info[:2]]
-    return directions == ["north", "east"] and not re.search(r"(?i)CRS:?84$", name)
+    return directions == ["north", "east"] and not re.search(r"\D84$", name)
 
 
 def crs_rank(crs: str, point: shapely.Point) -> int:
-    """Lower where orthophotos of that place are likelier to be kept in it: a national grid, Web Mercator, degrees."""
+    """Lower where orthophotos of that place are likelier to be kept in it. Among equals, the service's order counts."""
     parsed = pyproj.CRS(crs)
-    west, south, east, north = parsed.area_of_use.bounds if parsed.area_of_use else (-180, -90, 180, 90)
     if crs == WEB_MERCATOR or parsed.is_geographic:
-        return 2 + parsed.is_geographic
-    # Countries use one zone well beyond its edges.
-    beyond = shapely.distance(shapely.box(west, south, east, north), point)
-    return 4 if beyond > 4 or east - west > 180 else int(beyond > 0)
+        return 3 if parsed.is_geographic else 1
+    west, south, east, north = parsed.area_of_use.bounds if parsed.area_of_use else (-180, -90, 180, 90)
+    if shapely.distance(shapely.box(west, south, east, north), point) > FARTHEST_BEYOND or east - west > 180:
+        return 4
+    return 0 if east - west <= WIDEST_COUNTRY else 2

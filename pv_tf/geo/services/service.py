@@ -1,10 +1,10 @@
 """What the three kinds of service have in common."""
 
 import logging
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import shapely
 
@@ -15,7 +15,8 @@ from pv_tf.geo.services.levels import Level, Place
 
 MOST_NAMED = 12
 # In order of preference. Compressing a picture once more changes what a network finds in it.
-FORMATS = ("image/png", "png24", "png32", "image/jpeg", "image/jpg", "webp", "png")
+# MapCache calls a mixture of JPEG and PNG unknown.
+FORMATS = ("image/png$", "png.*32", "png.*24", "image/jpe?g", "webp", "png|jpe?g|image/unknown")
 log = logging.getLogger("pv_tf")
 
 
@@ -37,6 +38,7 @@ class Service(ABC):
     kind: str
     layer: str
     extent: Sequence[float] | None = None  # west, south, east and north, if it says
+    formats: Sequence[str] = ("",)  # the best first
 
     def __init__(self, client: Client) -> None:
         self.client, self.address = client, client.address
@@ -48,17 +50,17 @@ class Service(ABC):
     @abstractmethod
     def url(self, level: Level, place: Place) -> str: ...
 
-    def formats(self) -> list[str]:
-        """The best first."""
-        return [""]
-
     def usable_formats(self, offered: Iterable[str]) -> list[str]:
-        if given := self.address.query.get("format"):
-            return [given]
-        offered = sorted(offered, key=len)
-        usable = list(dict.fromkeys(name for wanted in FORMATS for name in offered if wanted in name.lower()))
+        """A copied address may ask for what is no picture, such as the capabilities as XML or a preview page."""
+        usable = list(dict.fromkeys(name for wanted in FORMATS for name in offered if re.search(wanted, name.lower())))
         require(usable, f"{self.address.host} offers {self.layer} in no JPEG, PNG or WebP; choose another --layer")
-        return usable
+        given = self.address.query.get("format", "").lower()
+        chosen = [name for name in usable if given in (name.lower(), name.lower().removeprefix("image/"))]
+        if given and not chosen:
+            log.info(
+                f"The FORMAT in the address is passed over; {self.address.host} offers {plain(', '.join(usable))}."
+            )
+        return chosen or usable
 
     def choose_layer(self, titles: Mapping[str, str | None], given: str | None) -> str:
         """By name, else by title. Without a choice there must be only one."""
@@ -77,11 +79,14 @@ class Service(ABC):
         cause = f"has no single layer {given}" if given else f"has {len(titles)} layers"
         raise PvTfError(f"{self.address.host} {cause}; give --layer one of {listing}")
 
-    def advertised(self, capabilities: Any, operation: str) -> str | None:
-        """Where to send a request, if not to the user's own address. `capabilities` are OWSLib's."""
-        if not self.address.is_document:
-            return None
-        methods = [method for each in capabilities.operations if each.name == operation for method in each.methods]
-        urls = [method["url"] for method in methods if method["type"].lower() == "get"]
-        require(urls, f"{self.address.host} does not say where to send {operation}; give the service's own address")
-        return urls[0]
+    def endpoint(self, for_capabilities: str, for_pictures: str) -> str | None:
+        """Where to ask for pictures, if not at the user's own address. The arguments are what the service says.
+
+        Behind a proxy it often gets both wrong alike. Where they differ, as in a catalogue, it means what it says.
+        """
+        if self.address.is_document:
+            cause = "does not say where its pictures are"
+            require(for_pictures, f"{self.address.host} {cause}; give the service's own address")
+            return for_pictures
+        places = {url.partition("?")[0].partition("://")[2].rstrip("/") for url in (for_capabilities, for_pictures)}
+        return for_pictures if for_capabilities and for_pictures and len(places) > 1 else None

@@ -5,7 +5,6 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product, starmap
-from typing import Any
 
 import numpy as np
 import shapely
@@ -26,6 +25,7 @@ from pv_tf.geo.services.levels import (
     has_north_first,
     mercator_pixel,
 )
+from pv_tf.geo.services.nodes import Extent, Node, extent_of
 from pv_tf.geo.services.own_pixels import MAGNIFIED_SIDES, magnified_pixel, own_level
 from pv_tf.geo.services.service import Service, Wish
 from pv_tf.geo.services.tiles import ServedTile, decoded
@@ -33,32 +33,33 @@ from pv_tf.geo.services.tiles import ServedTile, decoded
 TILE_SIDE, CAUTIOUS_SIDE = 1024, 512  # the second is for a service that states no limit
 COMMON_GSD = 0.2
 MANY_SYSTEMS, MOST_SYSTEMS_TRIED, MOST_PLACES_TRIED = 100, 5, 3
+SIDES = ("westBoundLongitude", "southBoundLatitude", "eastBoundLongitude", "northBoundLatitude")
 log = logging.getLogger("pv_tf")
 
 
 class MapService(Service):
     kind = "WMS"
 
-    def __init__(self, client: Client, capabilities: Any, document: Any, layer: str | None) -> None:
-        """`capabilities` are OWSLib's, and `document` the XML behind them."""
+    def __init__(self, client: Client, document: Node, layer: str | None) -> None:
         super().__init__(client)
-        layers = capabilities.contents
+        layers = {name: each for each in document.all("Capability//Layer") if (name := each.text("Name"))}
         given = layer or self.address.query.get("layers")
         # A group around a single layer is no choice.
-        offered = {name: each.title for name, each in layers.items() if given or len(each.children or ()) != 1}
+        offered = {
+            name: each.text("Title") for name, each in layers.items() if given or len(each.texts("Layer/Name")) != 1
+        }
         self.layer = given if given and set(given.split(",")) <= set(layers) else self.choose_layer(offered, layer)
-        self._capabilities, self._layer = capabilities, layers[self.layer.split(",")[0]]
-        self.extent = None if "," in self.layer else self._layer.boundingBoxWGS84
-        self._version = capabilities.version
-        limits = [document.findtext(f"{{*}}Service/{{*}}{name}", "").strip() for name in ("MaxWidth", "MaxHeight")]
+        self._lineage = (layers.get(self.layer) or layers[self.layer.split(",")[0]]).with_ancestors()
+        self.extent = next(filter(None, map(stated_extent, self._lineage)), None) if self.layer in layers else None
+        self._version = "1.3.0" if document.attribute("version") == "1.3.0" else "1.1.1"
+        limits = [document.text(f"Service/{name}") for name in ("MaxWidth", "MaxHeight")]
         stated = [int(limit) for limit in limits if limit.isdecimal() and int(limit)]
         self._side = min(TILE_SIDE, *stated) if stated else CAUTIOUS_SIDE
-        maps = [operation for operation in capabilities.operations if operation.name == "GetMap"]
-        self._formats = [name for operation in maps for name in operation.formatOptions]
+        formats = document.texts("Capability/Request/GetMap/Format")
+        self.formats = self.usable_formats(formats)
+        self._clearest_format = "image/png" if "image/png" in formats else self.formats[0]
+        self._endpoint = self.endpoint(address_for(document, "GetCapabilities"), address_for(document, "GetMap"))
         self._measurements: dict[tuple[shapely.Point, str], Level | None] = {}
-
-    def formats(self) -> list[str]:
-        return self.usable_formats(self._formats)
 
     def levels(self, wish: Wish, image_format: str) -> list[Level]:
         systems, place = self._systems(wish), wish.places[0]
@@ -78,8 +79,9 @@ class MapService(Service):
         """The layer's names for them, with the likeliest to be its own first."""
         given = self.address.query.get("crs") or self.address.query.get("srs")
         wanted = WEB_MERCATOR if wish.zoom is not None else wish.crs or (given and crs_named(given))
-        boxed = [box[4] for box in [self._layer.boundingBox, *getattr(self._layer, "crs_list", ())] if box and box[4:]]
-        names = sorted(self._layer.crsOptions, key=lambda name: (len(name), name))
+        boxes = [box for each in self._lineage for box in each.all("BoundingBox")]
+        boxed = {box.attribute("CRS") or box.attribute("SRS") for box in boxes}
+        names = " ".join(text for each in self._lineage for text in each.texts("CRS") + each.texts("SRS")).split()
         if len(names) > MANY_SYSTEMS:  # some servers list every CRS that they know
             names = [name for name in names if name in (wanted, *boxed, WEB_MERCATOR, WGS84)]
         systems = {name: crs for name in names if (crs := crs_named(name)) and crs == (wanted or crs)}
@@ -99,8 +101,7 @@ class MapService(Service):
 
     def _measured(self, point: shapely.Point, name: str) -> Level | None:
         if (point, name) not in self._measurements:
-            clearest = "image/png" if "image/png" in self._formats else self.formats()[0]
-            crs, request = str(crs_named(name)), {"CRS": name, "FORMAT": clearest}
+            crs, request = str(crs_named(name)), {"CRS": name, "FORMAT": self._clearest_format}
             pixel, side = (
                 magnified_pixel(crs),
                 next((side for side in MAGNIFIED_SIDES if side <= self._side), self._side),
@@ -164,4 +165,15 @@ class MapService(Service):
             "FORMAT": image_format,
             "TRANSPARENT": "TRUE" if "png" in image_format else "FALSE",
         }
-        return self.address.asking(parameters, self.advertised(self._capabilities, "GetMap"))
+        return self.address.asking(parameters, self._endpoint)
+
+
+def address_for(document: Node, operation: str) -> str:
+    resources = document.all(f"Capability/Request/{operation}/DCPType/HTTP/Get/OnlineResource")
+    return resources[0].attribute("href") if resources else ""
+
+
+def stated_extent(layer: Node) -> Extent | None:
+    new = [[box.text(side) for side in SIDES] for box in layer.all("EX_GeographicBoundingBox")]
+    old = [[box.attribute(side) for side in ("minx", "miny", "maxx", "maxy")] for box in layer.all("LatLonBoundingBox")]
+    return extent_of(new + old)
