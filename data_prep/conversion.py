@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm import tqdm
 
-from data_prep.labels import LabelledImage
+from data_prep.labels import LabelledImage, LabelSource
 from data_prep.settings import PrepareSettings
 from data_prep.splitting import LEFT_OUT, TileBlock, assign_splits
 from data_prep.tiling import Layout, choose_tile_size, cut_tiles
 from pv_tf.core.concurrency import cores, map_ahead
 from pv_tf.core.errors import PvTfError, require
-from pv_tf.core.files import value_hash, write_bytes
+from pv_tf.core.files import write_bytes
 from pv_tf.core.outputs import OutputFolder
 from pv_tf.geo.reader import SheetReader
 from pv_tf.geo.scaling import choose_value_ranges
@@ -37,15 +37,22 @@ class EncodedTile:
     valid_pixels: int
 
 
-def write_records(
-    images: Sequence[LabelledImage], settings: PrepareSettings, pv_limits: tuple[float, float] = (0, 1)
-) -> Manifest:
+class RecordsOutput(OutputFolder):
+    """Records that are overwritten stay until there are labels to replace them, since labelling can be refused."""
+
+    def replace_job(self, what_changed: str, keep: tuple[str, ...] = ()) -> None:
+        super().replace_job(what_changed, tuple(self.owned))
+
+    def require_room(self, *names: str) -> None:
+        for name in set(names) - self.owned:
+            self._require_free(name)
+
+
+def write_records(source: LabelSource, settings: PrepareSettings, pv_limits: tuple[float, float] = (0, 1)) -> Manifest:
     """Tiles whose share of PV is outside `pv_limits` are dropped."""
     job = {key: value for key, value in dataclasses.asdict(settings).items() if key not in ("output", "overwrite")}
-    job["inputs"] = value_hash(
-        [(image.sheet.name, image.sheet.fingerprint, image.labels.fingerprint, image.split) for image in images]
-    )
-    with OutputFolder(settings.output, "prepare", job, settings.overwrite) as output:
+    output = RecordsOutput(settings.output, "prepare", job | {"inputs": source.identity}, settings.overwrite)
+    with output:
         if output.is_complete(*output.owned):
             try:
                 records = open_records(output.path)
@@ -54,6 +61,8 @@ def write_records(
             except PvTfError:
                 if not settings.overwrite:  # which mends damaged records
                     raise
+        output.require_room(MANIFEST_FILE, PREVIEW_FILE, WORK_FOLDER)
+        images = source.images()
         output.discard(*output.owned)
         output.claim(MANIFEST_FILE, PREVIEW_FILE, WORK_FOLDER)
         try:

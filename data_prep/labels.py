@@ -1,7 +1,7 @@
 """What every label reader returns: images, each with labels that can be read a window at a time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -40,6 +40,19 @@ class LabelledImage:
     group: str | None = None  # images of one group show the same ground
     extent: Window | None = None  # the only part to use
     labelled_area: shapely.Geometry | None = None  # in pixels; tiles outside it are not even read
+
+
+@dataclass(frozen=True)
+class LabelSource:
+    """Labels that take long to make are made only once the output folder is known to take them."""
+
+    identity: str  # of all that the images and their labels depend on, besides the settings
+    images: Callable[[], Sequence[LabelledImage]]
+
+    @classmethod
+    def of(cls, images: Sequence[LabelledImage]) -> "LabelSource":
+        parts = [(image.sheet.name, image.sheet.fingerprint, image.labels.fingerprint, image.split) for image in images]
+        return cls(value_hash(parts), lambda: images)
 
 
 @dataclass

@@ -16,8 +16,10 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from data_prep.conversion import PREVIEW_FILE, write_records
+from data_prep.labels import LabelSource
 from data_prep.protocols import PROTOCOLS, compare_counts, read_protocol, with_protocol_defaults
 from data_prep.readers.detection import OPTIONS_OF, read_sources
+from data_prep.readers.register import read_register
 from data_prep.readers.reviewed_map import is_map, read_maps
 from data_prep.settings import PrepareSettings
 from pv_tf.core.cli import run_command
@@ -38,12 +40,15 @@ def prepare(sources: Sequence[str], settings: PrepareSettings) -> None:
         if settings.protocol:
             protocol, settings = PROTOCOLS[settings.protocol], with_protocol_defaults(settings)
             images = read_protocol(sources, settings)
-            manifest = write_records(images, settings, protocol.pv_limits)
+            manifest = write_records(LabelSource.of(images), settings, protocol.pv_limits)
             compare_counts(protocol, len(images), manifest)
         elif any(map(is_map, sources)):
-            manifest = write_records(*read_maps(sources, settings))
+            images, settings = read_maps(sources, settings)
+            manifest = write_records(LabelSource.of(images), settings)
+        elif settings.register:
+            manifest = write_records(read_register(sources, settings), settings)
         else:
-            manifest = write_records(read_sources(sources, settings), settings)
+            manifest = write_records(LabelSource.of(read_sources(sources, settings)), settings)
     for split, count in manifest.counts.items():
         log.info(f"{split}: {count} tiles of {manifest.tile_size} px, {manifest.pv_share[split]:.2%} PV")
     if manifest.gsd_range is None:
@@ -68,6 +73,11 @@ def refuse_unused_options(sources: Sequence[str], settings: PrepareSettings) -> 
         refuse(NOT_FOR_MAPS, "is not for a map, whose labels are its decisions and whose sheets are read as mapped")
     else:
         refuse(("imagery",), "is only for a map folder")
+    if settings.register or settings.no_pv:
+        chosen, other = ("register", "no_pv") if settings.register else ("no_pv", "register")
+        for name in (other, "labels", *OPTIONS_OF):
+            is_allowed = not getattr(settings, name) or (chosen, name) == ("no_pv", "labelled_area")
+            require(is_allowed, f"--{chosen} takes the place of --{name}; give only one")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,5 +1,6 @@
 """A register's plants as sites: places on the ground, each with the area of modules that it should show."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,10 @@ class SiteIndex:
         self._full_area = np.nan_to_num(area)[placed]
         self._area = np.where(ran == 0, 0, ran * area)[placed]
         self._index = shapely.STRtree(shapely.points(self._points))
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(np.column_stack([self._points, self._area, self._full_area]).tobytes()).hexdigest()
 
     def sites_in(self, footprint: shapely.Geometry, grid: Grid, gsd: float) -> Sites:
         rows = np.sort(self._index.query(footprint, "intersects"))

@@ -10,7 +10,7 @@ from pv_tf.core.cli import parse
 from pv_tf.training.defaults import further_defaults
 from pv_tf.training.plan import make_plan
 from pv_tf.training.settings import TrainSettings
-from tests.drawing import box_mask, ground_box, painted, write_raster
+from tests.drawing import box_mask, ground_box, painted, write_layer, write_raster
 from tests.helpers import call, tiles_of
 
 # An array every 60 m. The one at the start of each row is fainter.
@@ -54,6 +54,16 @@ def test_a_done_square_is_the_whole_truth(folder, tmp_path):
     assert call("prepare", folder, "--split=1,0,0", f"--output={records}") == 0
     inside = [box for box in BOXES if any(square.contains(ground_box(*box)) for square in squares.shapes)]
     assert inside and all(labels_at(records, box) == {1} for box in inside)
+
+
+def test_ground_outside_the_area_of_interest_is_unlabelled(mapped, tmp_path):
+    inside, outside = (260, 200, 290, 220), (310, 200, 340, 220)
+    sheet = write_raster(tmp_path / "sheet.tif", painted(box_mask([inside, outside], 600, 600)))
+    folder = mapped(sheet, aoi=write_layer(tmp_path / "area.gpkg", [ground_box(0, 0, 300, 600)])).folder
+    pv_tf.open_map(folder).review.decide("pv", ground_box(*inside))
+    assert call("prepare", folder, "--split=1,0,0", f"--output={tmp_path / 'records'}") == 0
+    said = [labels_at(tmp_path / "records", box) for box in (inside, (292, 200, 298, 220), outside)]
+    assert said == [{1}, {0}, {-1}]
 
 
 def test_rejections_alone_make_records_that_fine_tuning_takes(folder, tmp_path):

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from data_prep.readers import register
+from pv_tf.records.manifest import open_records
 from tests.drawing import EAST, NORTH, UTM, box_mask, painted, write_raster
 from tests.helpers import call, tiles_of
 
@@ -50,3 +52,26 @@ def test_what_cannot_work_is_refused(command, refusal):
     assert "--flown" in refusal(*command)
     assert "--kwp_unit" in refusal(*command, "--flown=2024", "--kwp_unit=W")
     assert "lies on the imagery" in refusal(*command, "--flown=2024", "--register_crs=EPSG:32633")
+
+
+def test_the_output_is_judged_before_any_site_is(command, refusal, tmp_path, monkeypatch):
+    command = (*command, "--flown=2024-06")
+    assert call(*command) == 0
+    monkeypatch.setattr(register, "open_segmenter", lambda *_: pytest.fail("the model was started"))
+    assert call(*command) == 0
+    assert "seed changed" in refusal(*command, "--seed=1")
+    assert "is a file" in refusal(*command, f"--output={tmp_path / 'plants.csv'}")
+    (tmp_path / "manifest.json").write_text("{}")
+    assert "did not write it" in refusal(*command, f"--output={tmp_path}")
+    (tmp_path / "plants.csv").write_text((tmp_path / "plants.csv").read_text().replace("2009", "2019"))
+    assert "inputs changed" in refusal(*command)
+
+
+def test_records_outlast_a_refusal_to_overwrite_them(command, refusal, tmp_path):
+    command = (*command, "--flown=2024-06")
+    assert call(*command) == 0
+    before = {path: path.read_bytes() for path in (tmp_path / "r").iterdir()}
+    assert "--kwp_unit" in refusal(*command, "--kwp_unit=W", "--overwrite")
+    assert {path: path.read_bytes() for path in (tmp_path / "r").iterdir()} == before
+    assert call(*command, "--tile_size=320", "--overwrite") == 0
+    assert open_records(tmp_path / "r").manifest.tile_size == 320

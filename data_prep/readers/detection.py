@@ -11,7 +11,6 @@ from data_prep.readers.empty_land import read_empty_land
 from data_prep.readers.gis import read_gis
 from data_prep.readers.labelme import labelme_files, read_labelme
 from data_prep.readers.masks import is_mask, read_masks
-from data_prep.readers.register import read_register
 from data_prep.readers.voc import read_voc, voc_folders
 from data_prep.readers.yolo import has_yolo_labels, read_yolo
 from data_prep.settings import PrepareSettings
@@ -67,13 +66,7 @@ def is_layer(labels: str) -> bool:
 
 
 def read_sources(sources: Sequence[str], settings: PrepareSettings) -> list[LabelledImage]:
-    if settings.no_pv or settings.register:
-        chosen, other = ("register", "no_pv") if settings.register else ("no_pv", "register")
-        for name in (other, "labels", *OPTIONS_OF):
-            is_allowed = not getattr(settings, name) or (chosen, name) == ("no_pv", "labelled_area")
-            require(is_allowed, f"--{chosen} takes the place of --{name}; give only one")
-        if settings.register:
-            return read_register(sources, settings)
+    if settings.no_pv:
         return (read_empty_land if settings.labelled_area in (None, "all") else read_gis)(sources, settings)
     formats = [
         detect_format(source, settings.labels) if settings.format == "auto" else settings.format for source in sources

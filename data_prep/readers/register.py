@@ -4,17 +4,19 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import shapely
 from rasterio.windows import Window
 from tqdm import tqdm
 
-from data_prep.labels import LabelledImage, PolygonLabels, unlabelled_sheets
+from data_prep.labels import LabelledImage, LabelSource, PolygonLabels, unlabelled_sheets
 from data_prep.settings import PrepareSettings
 from data_prep.site_labels import label_site, own_ground
 from data_prep.sites import SiteIndex, Sites
 from pv_tf.core.errors import require
+from pv_tf.core.files import value_hash
 from pv_tf.geo.blocks import clip
 from pv_tf.geo.ground import shared_crs
 from pv_tf.geo.plants import read_plants
@@ -22,7 +24,7 @@ from pv_tf.geo.reader import SheetReader
 from pv_tf.geo.scaling import choose_value_ranges
 from pv_tf.geo.sheets import Sheet
 from pv_tf.imaging.pixels import resize, zoomed
-from pv_tf.inference.bundle import NO_SCREEN, open_bundle
+from pv_tf.inference.bundle import NO_SCREEN, Bundle, open_bundle
 from pv_tf.inference.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.inference.segmenter import Piece, Segmenter
 from pv_tf.register.tracing import trace
@@ -45,7 +47,7 @@ class Visit:
     pixels: np.ndarray
 
 
-def read_register(sources: Sequence[str], settings: PrepareSettings) -> list[LabelledImage]:
+def read_register(sources: Sequence[str], settings: PrepareSettings) -> LabelSource:
     require(settings.flown, "--register needs --flown, the date of the imagery, such as 2024-06")
     sheets, splits = zip(*unlabelled_sheets(sources, settings), strict=True)
     bundle = open_bundle(settings.model or "default", NO_SCREEN)
@@ -54,6 +56,18 @@ def read_register(sources: Sequence[str], settings: PrepareSettings) -> list[Lab
         require(sheet.band_count >= bundle.card.bands, f"{sheet.path} has fewer bands than --model takes")
         bundle.card.zoom(sheet.mean_gsd, sheet.name)
     register = SiteIndex(read_plants(str(settings.register), settings), shared_crs([sheet.grid for sheet in sheets]))
+    imagery = [(sheet.name, sheet.fingerprint) for sheet in sheets]
+    identity = value_hash([imagery, splits, register.fingerprint, bundle.signature])
+    return LabelSource(identity, partial(label_sheets, sheets, splits, register, bundle, settings))
+
+
+def label_sheets(
+    sheets: Sequence[Sheet],
+    splits: Sequence[str | None],
+    register: SiteIndex,
+    bundle: Bundle,
+    settings: PrepareSettings,
+) -> list[LabelledImage]:
     reader = SheetReader(choose_value_ranges(sheets, settings.value_range))
     outcomes: Counter[str] = Counter()
     visits = (visit for sheet in sheets for visit in visits_on(sheet, register, reader, outcomes))

@@ -35,12 +35,13 @@ def is_map(source: str) -> bool:
 
 @dataclass(frozen=True)
 class Ground:
-    """What is known about a map's ground. Shapes are in the metres of its plane."""
+    """What is known about a map's ground. The indexed shapes are in the metres of its plane."""
 
     decided: shapely.STRtree  # decisions and done squares
     accepted: shapely.STRtree
     held: shapely.STRtree  # undecided arrays that the model should go on finding
     undecided: shapely.STRtree
+    surveyed: Sequence[shapely.Geometry]  # of each sheet, in its pixels
 
 
 def read_maps(sources: Sequence[str], settings: PrepareSettings) -> tuple[list[LabelledImage], PrepareSettings]:
@@ -78,7 +79,13 @@ def read_map(folder: MapFolder, settings: PrepareSettings) -> list[LabelledImage
             stands[is_open], standing.confidence[is_open], found[is_rejected], detected.confidence[is_rejected]
         )
     ]
-    ground = Ground(*map(shapely.STRtree, (np.concatenate([decided, done]), accepted, held, stands[is_open])))
+    ground = Ground(
+        decided=shapely.STRtree(np.concatenate([decided, done])),
+        accepted=shapely.STRtree(accepted),
+        held=shapely.STRtree(held),
+        undecided=shapely.STRtree(stands[is_open]),
+        surveyed=[each.covered for each in findings],
+    )
 
     lessons = thinned([point for shape in ground.decided.geometries for point in places_in(shape, found, random)])
     reminders = random.permutation(shapely.point_on_surface(held))[: max(len(lessons), LEAST_HELD)]
@@ -126,7 +133,7 @@ def thinned(points: Sequence[shapely.Geometry]) -> np.ndarray:
 
 
 def tiles_around(points: np.ndarray, folder: MapFolder, ground: Ground, holds: bool) -> Iterator[LabelledImage]:
-    """Where the model found nothing and nobody decided, its answer stands."""
+    """Where the model found nothing and nobody decided, its answer stands. Where it never looked, there is none."""
     plane = folder.description.plane
     in_stack = plane.numbers_in_stack(points)
     on_map = plane.from_metres(points, in_stack)
@@ -149,6 +156,7 @@ def tiles_around(points: np.ndarray, folder: MapFolder, ground: Ground, holds: b
         known = outline.buffer(1).difference(doubtful)
         numbers = np.full(2, number)
         pv, known = plane.to_pixels(plane.from_metres(np.array([pv, known]), numbers), numbers)
+        known = known.difference(box[0].difference(ground.surveyed[number]))
         yield LabelledImage(sheet, PolygonLabels(shapely.get_parts(pv), known), extent=window)
 
 
