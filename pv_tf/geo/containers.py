@@ -1,5 +1,6 @@
 """Finding the layer that `FILE` or `FILE:LAYER` means, in a file, a folder or a zip."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ UNREAD_FORMATS = {
 }
 # A .dbf names its code page in one byte. These name none, or "that of the computer that wrote it".
 CODE_PAGE_BYTE, VAGUE_CODE_PAGES = 29, (b"", b"\x00", b"\x57")
+LINKED_CRS = re.compile(rb'"crs"\s*:\s*\{[^}]*"(?:href|url)"\s*:\s*"http')
 File = Path | zipfile.Path
 
 
@@ -51,6 +53,8 @@ def find_layer(source: str | Path) -> LayerAddress:
     layers = []
     for file in datasets_in(path):
         require(not is_cut_shapefile(file), f"{file} is shorter than its header says; copy or export it again")
+        remedy = 'write it as "crs": {"type": "name", "properties": {"name": "EPSG:25832"}}, with its own code'
+        require(not links_to_crs(file), f"{file} gives its CRS as a link to the web, which is not followed; {remedy}")
         layers += [(file, layer, geometry_type) for layer, geometry_type in pyogrio.list_layers(gdal_name(file))]
     # Tables of styles and the like do not count, unless there is nothing else.
     drawn = [(file, layer) for file, layer, geometry_type in layers if geometry_type or layer == name]
@@ -100,6 +104,15 @@ def is_cut_shapefile(file: File) -> bool:
         return False
     with file.open("rb") as stream:
         return 2 * int.from_bytes(stream.read(28)[24:], "big") > file.stat().st_size
+
+
+def links_to_crs(file: File) -> bool:
+    """Early GeoJSON may. GDAL would fetch the link, and take the file for degrees if that failed."""
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        start = stream.read(64)
+        return start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") and bool(LINKED_CRS.search(start + stream.read()))
 
 
 def states_encoding(file: File) -> bool:
