@@ -12,6 +12,7 @@ from pv_tf.inference.bundle import open_bundle
 from pv_tf.inference.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.records.sampling import write_tiles
 from pv_tf.records.tile import Tile
+from pv_tf.training.restraint import blended, least_share
 from pv_tf.training.screen_fitting import fitted_screen
 from pv_tf.training.validation import validate_trained
 from tests.drawing import box_mask, grid, painted, write_layer, write_raster
@@ -44,6 +45,7 @@ def test_from_sheets_and_a_geopackage_through_fine_tuning_to_a_better_map(tmp_pa
 
     messages, tuned, parent = capsys.readouterr().err, open_bundle(model), open_bundle("default")
     assert "Before: validation IoU" in messages and "After: validation IoU" in messages
+    assert "of the change in the weights" in messages
     assert tuned.identity != parent.identity and tuned.screen.identity == parent.screen.identity
     for inherited in ("network", "gsd_range", "accepted_gsd", "window_size"):
         assert getattr(tuned.card, inherited) == getattr(parent.card, inherited)
@@ -65,6 +67,12 @@ def test_better_starting_weights_are_kept_with_their_thresholds(tmp_path, record
     kept, default, image = pv_tf.load_model(tmp_path), pv_tf.load_model(), draw_scene(320)[0]
     assert kept.card.rule == default.card.rule
     assert np.abs(kept.predict(image, 0.2) - default.predict(image, 0.2)).max() < 0.02
+
+
+def test_weights_move_only_as_far_as_the_gain_needs():
+    assert least_share(lambda share: 0.5 + 0.3 * min(2 * share, 1), before=0.5, after=0.8) == 0.5
+    assert least_share(lambda share: 0.5 + 0.3 * share, before=0.5, after=0.8) == 1
+    assert blended([np.float32([1, 2])], [np.float32([5, 2])], 0.25)[0].tolist() == [2, 2]
 
 
 def records_of(folder, image, mask):

@@ -46,6 +46,17 @@ def test_landscape_loss_pools_half_of_the_dice(losses):
     assert losses.landscape_loss()(target, logits).numpy() == pytest.approx(entropies + (own + pooled) / 2, rel=1e-5)
 
 
+def test_mistakes_count_by_the_area_that_is_labelled_or_found(losses):
+    target, logits = maps(LABEL, LABEL, VALID), maps(logit(CHANCE))
+    missed, alarms, area = -math.log(0.9 * 0.4), -math.log(0.7 * 0.8 * 0.9), 2 + 0.6 + 100
+    required = {"data": (), "output": "unused", "architecture": "compact"}
+    plain, weighted = (
+        losses.loss_for(TrainSettings(**required, **weights), False)(target, logits).numpy()
+        for weights in ({}, {"miss_weight": 30, "alarm_weight": 10})
+    )
+    assert weighted - plain == pytest.approx([(30 * missed + 10 * alarms) / area], rel=1e-4)
+
+
 def test_deep_supervision_loss(losses):
     def entropy(target, chances):
         return np.mean([-target * math.log(chance) - (1 - target) * math.log(1 - chance) for chance in chances])

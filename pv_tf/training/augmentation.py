@@ -14,7 +14,7 @@ from pv_tf.training.settings import AugmentationOptions
 
 Random = np.random.Generator
 UNZOOMED_SHARE = 0.4
-COARSENING = (1.25, 2.6)  # in the model's pixels
+COARSENING = (1.25, 3.75)  # in the model's pixels
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Augmenter:
     options: AugmentationOptions
     card: Card
     size: int
-    instead_of: Callable[[Tile, Random], Tile] = lambda tile, _: tile  # where hard negatives come in
+    instead_of: Callable[[Tile, Random], Tile] = lambda tile, _: tile  # where mistakes come in
 
     def __call__(self, tile: Tile, random: Random) -> tuple[np.ndarray, np.ndarray]:
         """The crop, and its mask, edge and validity stacked as one target."""

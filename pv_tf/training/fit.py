@@ -74,6 +74,8 @@ def fit(
                 candidate, scores = examiner.examine(state)
                 bar.clear()
                 end_epoch(state, math.ceil(state.step / plan.steps_per_epoch), rate, candidate, scores)
+            if state.progress >= 1:
+                examiner.restrain(state)
             save(state)
             saved_at = state.seconds
     return "finished" if state.progress >= 1 else "interrupted"

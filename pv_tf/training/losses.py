@@ -11,6 +11,7 @@ from keras import ops
 from pv_tf.training.settings import LossOptions, TrainSettings
 
 Loss = Callable[[Tensor, Tensor], Tensor]
+SMALL_ARRAY_PIXELS = 100
 
 
 def channels(maps: Tensor) -> list[Tensor]:
@@ -55,6 +56,21 @@ def landscape_loss(synchronised: bool = False) -> Loss:
         means, _ = ops.moments(ops.stack(sums, axis=1), axes=[0], synchronized=synchronised)
         pooled = 1 - (2 * means[0] + 1) / (means[1] + 1)
         return mask_and_edge_loss(target, logits) + (pooled - dice(label, probability, valid, squared=True)) / 2
+
+    return loss
+
+
+def mistake_loss(options: LossOptions) -> Loss:
+    """Cross-entropy over the area that is labelled or found, so that one small array counts as much as a farm.
+
+    Dice has no gradient where a network is sure and wrong, and plain cross-entropy has little for a few pixels.
+    """
+
+    def loss(target: Tensor, logits: Tensor) -> Tensor:
+        (label, _, valid), logit = channels(target), channels(logits)[0]
+        weights = valid * (label * options.miss_weight + (1 - label) * options.alarm_weight)
+        area = ops.sum(valid * ops.maximum(label, ops.stop_gradient(ops.sigmoid(logit))), axis=1)
+        return ops.sum(weights * cross_entropy(label, logit), axis=1) / (area + SMALL_ARRAY_PIXELS)
 
     return loss
 
@@ -116,4 +132,7 @@ def loss_for(settings: TrainSettings, synchronised: bool) -> Loss:
         "landscape_loss": lambda: landscape_loss(synchronised),
         "deep_supervision_loss": lambda: deep_supervision_loss(settings, synchronised),
     }
-    return makers[settings.specification.loss]()
+    own, mistakes = makers[settings.specification.loss](), mistake_loss(settings)
+    if not (settings.miss_weight or settings.alarm_weight):
+        return own
+    return lambda target, logits: own(target, logits) + mistakes(target, logits)

@@ -39,7 +39,7 @@ class FalseAlarms:
         return cuttings[random.integers(len(cuttings))] if cuttings and random.random() < self._share else tile
 
     def update(self, progress: float, segmenter: Segmenter, sources: Sequence[Records]) -> None:
-        due = sum(progress >= start for start in ROUNDS)
+        due = rounds_due(progress)
         if due == self._round or progress >= 1 or not self._share:
             return
         self._round, random = due, np.random.default_rng(due)
@@ -58,9 +58,15 @@ class FalseAlarms:
         self._on_empty_ground = [each for each in self._cuttings.values() if not any(one.mask.any() for one in each)]
 
 
-def keep_within_memory(cuttings: dict[Place, list[Tile]], random: np.random.Generator) -> dict[Place, list[Tile]]:
+def rounds_due(progress: float) -> int:
+    return sum(progress >= start for start in ROUNDS)
+
+
+def keep_within_memory(
+    cuttings: dict[Place, list[Tile]], random: np.random.Generator, share: float = 1
+) -> dict[Place, list[Tile]]:
     sizes = {place: sum(2 * tile.image.nbytes for tile in tiles) for place, tiles in cuttings.items()}
-    while sum(sizes.values()) > MOST_BYTES:
+    while sum(sizes.values()) > share * MOST_BYTES:
         place = list(sizes)[random.integers(len(sizes))]
         del sizes[place], cuttings[place]
     return cuttings

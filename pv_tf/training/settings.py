@@ -16,6 +16,9 @@ class AugmentationOptions:
     hard_negatives: float = option(
         0.0, "How often a tile with false alarms, or without PV, gives way to a false alarm.", least=0, most=1
     )
+    hard_positives: float = option(
+        0.0, "How often, at most, a tile with PV gives way to an array that the network misses.", least=0, most=1
+    )
     quarter_turns: bool = option(True, "Turn by multiples of 90 degrees. Flips are always on.")
     rotation: float = option(0.0, "The share of crops turned by any angle.", least=0, most=1)
     zoom: float = option(1.0, "Zoom in or out by up to this factor, within --gsd_range.", least=1, most=4)
@@ -28,6 +31,8 @@ class AugmentationOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class LossOptions:
+    miss_weight: float = option(0.0, "The weight of a further loss on missed arrays, small and large alike.", least=0)
+    alarm_weight: float = option(0.0, "The same for false alarms.", least=0)
     wbce_weight: float = option(0.0419, "dsfa_swin: the weight of cross-entropy (the paper's alpha).", least=0)
     dice_weight: float = option(0.6464, "dsfa_swin: the weight of Dice (beta).", least=0)
     lovasz_weight: float = option(0.6866, "dsfa_swin: the weight of Lovasz-Softmax (gamma).", least=0)
@@ -43,6 +48,7 @@ class TrainSettings(LossOptions, AugmentationOptions, NetworkOptions):
     data_weights: tuple[float, ...] = option((), "How often each folder is drawn from. Else by its tiles.", above=0)
     architecture: Architecture | None = option(None, "The network. Else that of --init_from, or effi_unet.")  # type: ignore[assignment]
     init_from: str | None = option(None, "Fine-tune this model folder, or `default`. Its recipe fills in the rest.")
+    may_forget: bool = option(False, "With --init_from, do not blend the trained weights with the starting ones.")
     screen: str | None = option(None, f"{SCREEN_HELP} Else that of --init_from.")
     encoder_weights: str = option("imagenet", "`imagenet`, a Hugging Face name, a safetensors file, or `none`.")
     gsd_range: tuple[float, ...] = option((), "FINEST,COARSEST pixel size to train for. Else the records'.", above=0)
