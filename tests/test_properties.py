@@ -15,7 +15,7 @@ from pv_tf.core.recycling import Recycler
 from pv_tf.geo.blocks import clip, cut, grow
 from pv_tf.geo.ground import Grid
 from pv_tf.geo.reader import to_bytes
-from pv_tf.imaging.pixels import mirrored, quantise
+from pv_tf.imaging.pixels import mirrored, quantise, resize, resize_roughly, zoomed
 from pv_tf.inference.blending import window_starts
 from pv_tf.inference.card import Card
 from pv_tf.inference.segmenter import Piece, Segmenter
@@ -124,10 +124,27 @@ def test_blocks_cover_once_and_their_halos_stay_inside(width, height, block_widt
     assert (covered == 1).all()
 
 
-@given(st.integers(1, 200_000), st.floats(1 / 16, 6), st.integers(-50, 4096))
-def test_block_sides_are_bounded(length, zoom, most):
-    side = block_side(length, zoom, card(320, 32), most)
+@given(st.integers(1, 200_000), st.floats(1 / 16, 6), st.integers(-50, 4096), st.integers(0, 500))
+def test_block_sides_are_bounded(length, zoom, most, halo):
+    side = block_side(length, zoom, card(320, 32), most, halo)
     assert side % 256 == 0 and 256 <= side <= max(256, min(most, 2560 / zoom))
+
+
+def test_a_block_leaves_room_for_its_halo_in_its_windows():
+    def windows(side):
+        return 100_000 / side * len(window_starts(zoomed(side + 2 * 99, 0.6877), 320, 32))
+
+    chosen = block_side(100_000, 0.6877, card(320, 32), 2874, halo=99)
+    assert chosen == min(range(1536, 2874, 256), key=windows)
+
+
+@given(st.integers(40, 300), st.integers(40, 300), st.floats(0.1, 2), st.sampled_from([1, 3, 5]))
+def test_rough_resizing_keeps_a_slope_in_its_place(height, width, zoom, bands):
+    slope = np.add.outer(np.linspace(0, 120, height), np.linspace(0, 120, width)).astype(np.uint8)
+    image, size = np.dstack([slope] * bands), (zoomed(height, zoom), zoomed(width, zoom))
+    rough = resize_roughly(image, *size)
+    assert rough.shape == (*size, bands)
+    assert np.abs(rough.astype(int) - resize(image, *size)).max() <= 4 + 240 / min(size) / 2
 
 
 @given(masks)

@@ -19,6 +19,18 @@ def resize(image: np.ndarray, height: int, width: int) -> np.ndarray:
     return cv2.resize(image, (width, height), interpolation=method).reshape(height, width, *image.shape[2:])
 
 
+def resize_roughly(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Shrinks in a fifth of the time, with a little aliasing: only whole halvings are averaged."""
+    if image.ndim == 3 and image.shape[2] > 4:
+        return resize(image, height, width)
+    bands = image.shape[2:]
+    while image.shape[0] >= 2 * height and image.shape[1] >= 2 * width:
+        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    if image.shape[:2] != (height, width):
+        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+    return image.reshape(height, width, *bands)
+
+
 def resize_mask(mask: np.ndarray, height: int, width: int) -> np.ndarray:
     if mask.shape == (height, width):
         return mask

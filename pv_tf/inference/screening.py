@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pv_tf.imaging.pixels import LEVELS, LOWEST_THRESHOLD, above, resize
+from pv_tf.imaging.pixels import LEVELS, LOWEST_THRESHOLD, above, resize, resize_roughly
 from pv_tf.inference.card import Card, PixelSize
 from pv_tf.inference.lattice import Axis, Lattice
 from pv_tf.inference.runtimes.protocol import Runtime
@@ -32,7 +32,7 @@ class ScreenedSegmenter(Segmenter):
 
     def __init__(self, card: Card, runtime: Runtime, screen: Segmenter) -> None:
         super().__init__(card, runtime)
-        self.screen = screen
+        self.screen = Segmenter(screen.card, screen.runtime, resize_roughly)
 
     def piece(
         self,

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -19,6 +19,7 @@ from pv_tf.inference.runtimes.protocol import Runtime
 from pv_tf.records.tile import Tile
 
 Tag = TypeVar("Tag")
+Resize = Callable[[np.ndarray, int, int], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ def square(gsd: float | None) -> PixelSize | None:
 
 
 class Segmenter:
-    def __init__(self, card: Card, runtime: Runtime) -> None:
-        self.card, self.runtime = card, runtime
+    def __init__(self, card: Card, runtime: Runtime, to_scale: Resize = resize) -> None:
+        self.card, self.runtime, self._to_scale = card, runtime, to_scale
 
     def predict(self, image: np.ndarray, gsd: float | None = None) -> np.ndarray:
         """PV probabilities [rows, columns] for pixels [rows, columns, bands] in 0..255, or for a batch of such images.
@@ -91,10 +92,10 @@ class Segmenter:
         across, down = self.card.zooms(size)
         height, width = zoomed(image.shape[0], down), zoomed(image.shape[1], across)
         if valid is None or valid.all():
-            return Piece(tag, resize(image, height, width))
+            return Piece(tag, self._to_scale(image, height, width))
         # A window is skipped only if no valid pixel feeds into it.
         reach = valid if valid.shape == (height, width) else resize(valid * np.uint8(255), height, width) > 0
-        return Piece(tag, resize(image, height, width), reach)
+        return Piece(tag, self._to_scale(image, height, width), reach)
 
     def probabilities(self, windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         for probability in self.runtime.run(windows):

@@ -48,8 +48,8 @@ def plan_sheets(survey: Survey, bundle: Bundle, output: Path) -> list[SheetPlan]
         if bundle.screen:
             most = min(most, max(MOST_SCREENED_PIXELS - 2 * halo, MOST_SCREENED_PIXELS // 2))
         size = (
-            block_side(sheet.width, zoom[0], card, most),
-            block_side(sheet.height, zoom[1], card, most_rows(sheet, most + 2 * halo) - 2 * halo),
+            block_side(sheet.width, zoom[0], card, most, halo),
+            block_side(sheet.height, zoom[1], card, most_rows(sheet, most + 2 * halo) - 2 * halo, halo),
         )
         # All that a block's content depends on, so that a stale block is never taken for a current one.
         inputs = [survey.identity(each) for each in (sheet, *neighbours)]
@@ -74,16 +74,14 @@ def ground_origin(sheet: Sheet) -> tuple[int, int]:
     return math.floor(ORIGIN_ROUNDING - row), math.floor(ORIGIN_ROUNDING - column)
 
 
-def block_side(length: int, zoom: float, card: Card, most: int) -> int:
+def block_side(length: int, zoom: float, card: Card, most: int, halo: int) -> int:
     """The block size that covers `length` source pixels with the fewest windows."""
     most = min(most, int(MOST_MODEL_PIXELS / zoom))
 
     def windows(side: int) -> int:
-        whole, rest = divmod(length, side)
-        return sum(
-            count * math.ceil(part * zoom / (card.window_size - card.overlap))
-            for count, part in ((whole, side), (1, rest))
-        )
+        starts = np.arange(0, length, side)
+        spans = np.minimum(starts + side + halo, length) - np.maximum(starts - halo, 0)
+        return int(np.ceil((spans * zoom - card.overlap) / (card.window_size - card.overlap)).clip(1).sum())
 
     sides = range(max(most // BLOCK_UNIT, 1) * BLOCK_UNIT, 0, -BLOCK_UNIT)
     return min(sides[: len(sides) // 2 + 1], key=windows)
