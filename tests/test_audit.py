@@ -15,6 +15,7 @@ import pv_tf
 from pv_tf.geo.ground import ground_area
 from pv_tf.register.audit.estimate import Draw, estimate
 from pv_tf.register.audit.sampling import chances_of, pick, sizes
+from pv_tf.register.folder import MapFolder
 from tests.drawing import box_mask, grid, ground_box, painted, write_blue_model, write_image, write_layer, write_raster
 from tests.helpers import Map, call, read_csv
 
@@ -141,6 +142,21 @@ def test_the_report_leads_with_the_estimate_which_other_changes_leave_alone(town
     assert pv_tf.rebuild_map(opened.path)["audited"] == audited
     other = write_blue_model(tmp_path / "other", reach=5)
     assert mapped(tmp_path / "a.tif", output=opened.path, model=other, overwrite=True).summary["audited"] == audited
+
+
+def test_a_square_that_is_finished_during_a_rebuild_waits_for_the_next(town, monkeypatch):
+    opened, truth, _ = town
+    pv_tf.audit_map(opened.path, cells=10, side=10)
+    check_squares(opened, truth, 4)
+    reviewed = MapFolder.reviewed
+
+    def while_the_analyst_works(*arguments):
+        result = reviewed(*arguments)
+        check_squares(opened, truth, 3)
+        return result
+
+    monkeypatch.setattr(MapFolder, "reviewed", while_the_analyst_works)
+    assert [pv_tf.rebuild_map(opened.path)["audited"]["cells"] for _ in range(2)] == [4, 7]
 
 
 def test_squares_that_a_gis_marks_done(town, caplog):

@@ -54,8 +54,9 @@ def deliver(folder: MapFolder, inputs: RegisterInputs, given: RegisterOptions, o
     """`given` names the side files that the folder has no copy of yet. Nothing is touched before all is worked out."""
     plane = folder.description.plane
     findings = folder.findings()
+    squares = folder.review.squares() if plane.crs and folder.review.path.exists() else None
     reviewed = folder.reviewed(findings)
-    register = enrich(reviewed, findings, folder.description, inputs, folder.review)
+    register = enrich(reviewed, findings, folder.description, inputs, folder.review, squares)
     coreless = [found.coreless for found in findings]
     numbers = sheet_numbers(coreless)
     amendments = [Amendment(0, plane.to_map(gathered(coreless).shapes, numbers), numbers), *reviewed.amendments]

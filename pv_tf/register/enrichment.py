@@ -51,6 +51,7 @@ def enrich(
     description: MapDescription,
     inputs: RegisterInputs,
     review: Review,
+    squares: Table | None,
 ) -> Register:
     panels, coverage = panels_table(reviewed.arrays, description), coverage_table(findings, description)
     summary, installations = summarise(panels, coverage, description), None
@@ -61,8 +62,8 @@ def enrich(
     zones = zone_totals(panels, coverage.shapes, inputs.zones, inputs) if inputs.zones else None
     if reviewed.counts:
         summary["review"] = reviewed.counts
-    if description.crs and review.path.exists():
-        audit = AuditEstimate(review, panels, description, summary["covered_km2"])
+    if squares:
+        audit = AuditEstimate(review, squares, panels, description, summary["covered_km2"])
         if audited := audit.summary():
             summary["audited"] = audited
             if zones and inputs.zones:

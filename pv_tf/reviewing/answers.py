@@ -83,7 +83,7 @@ class Answers:
         if np.count_nonzero(done) >= 2:
             near = self._stock.standing[touching(self._stock.standing.shapes, outlines[done])]
             panels = Table(chart.to_map(near.shapes, near.columns["sheet"]), {})
-            audited = AuditEstimate(review, panels, description, covered_km2).summary()
+            audited = AuditEstimate(review, squares, panels, description, covered_km2).summary()
         columns = {"square": squares.columns["square"], "done": done}
         return {"squares": packed(outlines, STEP, columns), "audited": audited}
 

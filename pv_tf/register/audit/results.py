@@ -42,11 +42,16 @@ def squares_of_this_ground(squares: Table, plane: Plane, covered_km2: float) -> 
 
 
 class AuditEstimate:
-    """In a done square, the arrays that stand are the truth."""
+    """In a done square, the arrays that stand are the truth.
 
-    def __init__(self, review: Review, panels: Table, description: MapDescription, covered_km2: float) -> None:
+    `squares` must have been read before the decisions behind `panels`, or one may be done and lack its corrections.
+    """
+
+    def __init__(
+        self, review: Review, squares: Table, panels: Table, description: MapDescription, covered_km2: float
+    ) -> None:
         self.review, self.panels, self.description = review, panels, description
-        self.drawn = squares_of_this_ground(review.squares(), description.plane, covered_km2)
+        self.drawn = squares_of_this_ground(squares, description.plane, covered_km2)
         self.done = usable_squares(self.drawn)
         self.array, self.square, self.areas = clipped(panels.shapes, self.done.shapes, description.crs)
         self.kwp_per_m2 = description.options.kwp_per_ground_m2()["kwp"]
