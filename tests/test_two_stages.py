@@ -87,6 +87,23 @@ def test_only_flagged_ground_is_redrawn_and_the_rest_keeps_a_faint_trace():
     assert 0 < probability[415, 415] < LOWEST_THRESHOLD and probability[300, 300] == 0
 
 
+def test_a_window_on_a_border_is_run_once_unless_its_pixels_differ():
+    image = np.random.default_rng(0).integers(200, 240, (72, 200, 3), np.uint8)
+    halves = (slice(0, 72), slice(0, 100)), (slice(0, 72), slice(100, 200))
+
+    def run(*parts):
+        deciding = Answer(blueness)
+        stages = ScreenedSegmenter(CARD, deciding, Segmenter(SCREEN, Answer(blueness)))
+        pieces = [stages.piece(part, pixels, None, (0.16, 0.16), wanted=part) for pixels, part in parts]
+        return np.hstack([result[part] for part, result in stages.stream(pieces)]), deciding.windows
+
+    whole, fewest = run((image, (slice(0, 72), slice(0, 200))))
+    joined, windows = run((image, halves[0]), (image, halves[1]))
+    assert np.array_equal(joined, whole) and windows == fewest
+    other, windows = run((image, halves[0]), (image - 1, halves[1]))
+    assert (other[:, 100:] < whole[:, 100:]).all() and windows > fewest
+
+
 @pytest.mark.parametrize("gsd", [0.1, 0.25])
 def test_windows_lie_on_the_same_ground_however_it_is_cut(tmp_path, mapped, gsd):
     """The deciding network here sees a window's border as blue, so its map shows where the windows were."""

@@ -77,6 +77,14 @@ class Lattice:
             reaches.append((starts < part.stop) & (starts + axis.window > part.start))
         return Lattice(self.down, self.across, self.shape, self.chosen & np.outer(*reaches))
 
+    def leave(self, rows: slice, columns: slice) -> np.ndarray:
+        """For each window, whether it reaches beyond this part of the image."""
+        leaves = []
+        for axis, length, part in zip((self.down, self.across), self.shape, (rows, columns), strict=True):
+            starts = axis.cells(length) - axis.margin
+            leaves.append((starts < part.start) | (starts + axis.window > part.stop))
+        return np.logical_or.outer(*leaves)[self.chosen]
+
     @cached_property
     def cells(self) -> list[list[int]]:
         return np.argwhere(self.chosen).tolist()

@@ -11,6 +11,7 @@ from pv_tf.inference.card import Card, PixelSize
 from pv_tf.inference.lattice import Axis, Lattice
 from pv_tf.inference.runtimes.protocol import Runtime
 from pv_tf.inference.segmenter import Piece, Segmenter, Tag
+from pv_tf.inference.shared_windows import SharedWindows
 
 FAINT_LEVEL = int(LOWEST_THRESHOLD * LEVELS)  # the highest that no allowed threshold takes for PV
 REACH = np.ones((5, 5), np.uint8)  # the screen's outlines are rough
@@ -55,7 +56,7 @@ class ScreenedSegmenter(Segmenter):
         return self.screen.stream(pieces, quantised=True)
 
     def stream(self, pieces: Iterable[Piece], quantised: bool = False) -> Iterator[tuple[Tag, np.ndarray]]:
-        side = self.card.window_size
+        shared = SharedWindows(self._decided)
         for original, levels in self.screened(pieces):
             lattice = candidates(original, levels, self.screen.card.screening_threshold)
             # Ground that is screened out keeps a trace of the screen's doubt.
@@ -63,9 +64,16 @@ class ScreenedSegmenter(Segmenter):
             if not quantised:
                 result = np.divide(result, LEVELS, dtype=np.float32)
             if lattice.cells:
-                decided = self.probabilities(resize(window, side, side) for window in lattice.windows(original.image))
+                image, wanted = original.image, original.wanted
+                decided = (
+                    shared.probabilities(lattice, image, wanted) if wanted else self._decided(lattice.windows(image))
+                )
                 lattice.blend((resize(each, original.down.window, original.across.window) for each in decided), result)
             yield original.tag, result  # type: ignore[misc]
+
+    def _decided(self, windows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        side = self.card.window_size
+        return self.probabilities(resize(window, side, side) for window in windows)
 
 
 def candidates(original: Original, levels: np.ndarray, threshold: float) -> Lattice:

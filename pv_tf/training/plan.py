@@ -135,6 +135,7 @@ def check_recipe(settings: TrainSettings, card: Card) -> None:
         part_of(settings, NetworkOptions).check_size(size or 0)
     fits = settings.crop_size == settings.window_size or not settings.specification.has_one_size
     require(fits, f"{card.architecture} is tied to one size; make --window_size equal --crop_size")
+    require(card.overlap <= card.window_size // 2, "--overlap must be at most half of --window_size")
     ordered = len(settings.gsd_range) in (0, 2) and list(settings.gsd_range) == sorted(settings.gsd_range)
     require(ordered, "--gsd_range must be FINEST,COARSEST in metres")
     require(len(settings.head_weights) == 5, "--head_weights must be five numbers, W1 to W5")
@@ -144,13 +145,14 @@ def check_recipe(settings: TrainSettings, card: Card) -> None:
 def draft_card(settings: TrainSettings, sources: list[Records], parent: Bundle | None) -> Card:
     window = settings.window_size or 0
     inherited = parent.card.data if parent else []
+    usual_overlap = parent.card.overlap if parent and parent.card.window_size == window else min(32, window // 4)
     architecture, gsd_range = str(settings.architecture), list(settings.gsd_range) or None
     return Card(
         architecture=architecture,
         network=own_options(vars(settings), NETWORK_FIELDS, architecture),
         bands=sources[0].manifest.bands,
         window_size=window,
-        overlap=min(32, window // 4),
+        overlap=settings.overlap or usual_overlap,
         gsd_range=gsd_range,
         accepted_gsd=parent.card.accepted_gsd if parent and parent.card.gsd_range == gsd_range else None,
         threshold=0.5,

@@ -53,6 +53,9 @@ class TrainSettings(LossOptions, AugmentationOptions, NetworkOptions):
     encoder_weights: str = option("imagenet", "`imagenet`, a Hugging Face name, a safetensors file, or `none`.")
     gsd_range: tuple[float, ...] = option((), "FINEST,COARSEST pixel size to train for. Else the records'.", above=0)
     window_size: int | None = option(None, "Pixels a side of the windows when mapping. Else the crop size.", most=2048)
+    overlap: int | None = option(
+        None, "Pixels that those windows share. Else 32, or a quarter of a small one.", least=1
+    )
     epochs: int | None = option(None, "Else until --max_minutes, or 50.", least=1)
     steps_per_epoch: int | None = option(None, "Steps between validations. Else one pass over the pixels.", least=1)
     max_minutes: float | None = option(None, "Fit the whole schedule, and saving the model, into this time.", above=0)
