@@ -224,3 +224,10 @@ def test_missing_imagery_is_named_and_can_be_pointed_to(tmp_path, mapped, visit)
         (tmp_path / "moved/a.tif").write_bytes(b"")
         press(page, "c")
         expect(page.locator("#toast")).to_contain_text("a.tif")
+
+
+def test_a_picture_shows_which_of_its_neighbours_are_mapped(page):
+    neighbours = page.locator(".card").nth(1).locator("path.beside")
+    expect(neighbours).to_have_count(1)
+    press(page, "c")
+    expect(neighbours).to_have_count(2)

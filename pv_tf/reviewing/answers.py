@@ -19,6 +19,7 @@ STEP = 1e-4  # metres; the page sends these outlines back as decisions
 LEAST_DOUBT, MISS_WEIGHT = 0.1, 0.5
 QUEUES = ("all", "arrays", "misses")
 MOST_OUTLINES, DOT_GRID = 2000, 500
+MOST_BESIDE, BESIDE_STEP = 200, 0.02
 WHOLE = 0.95
 CORRECTION_NOTE = "corrected"
 
@@ -59,6 +60,19 @@ class Answers:
         decided = share_under(shapes, self._stock.decided.shapes)
         verdicts = np.select([kept >= WHOLE, (kept <= 1 - WHOLE) & (decided >= WHOLE)], [PV, NOT_PV], CORRECTION_NOTE)
         return [verdict if share >= NICK else None for verdict, share in zip(verdicts.tolist(), decided, strict=True)]
+
+    def beside(self, outlines: np.ndarray, grounds: np.ndarray) -> list[dict[str, Any]]:
+        """For each card, the other arrays on its ground, so that one which was missed stands out."""
+        require(len(outlines) == len(grounds), "each outline needs its ground")
+        standing, answers = self._stock.standing.shapes, []
+        rows, cards = shapely.STRtree(grounds).query(standing)
+        for card, (outline, ground) in enumerate(zip(outlines, grounds, strict=True)):
+            near = standing[rows[cards == card]]
+            others = near[~shapely.intersects(near, shapely.point_on_surface(outline))]
+            largest = others[np.argsort(-shapely.area(others))[:MOST_BESIDE]]
+            # The cut lies outside the picture, so it draws no line.
+            answers.append(packed(shapely.clip_by_rect(largest, *ground.buffer(1).bounds), BESIDE_STEP))
+        return answers
 
     def view(self, box: shapely.Polygon) -> dict[str, Any]:
         stock, boxes = self._stock, np.array([box])

@@ -88,6 +88,10 @@ def add_questions(page: flask.Blueprint, sitting: Sitting) -> None:
     def verdicts() -> list[str | None]:
         return sitting.desk.answers.verdicts(sent_shapes("shapes"))
 
+    @page.post("/beside")
+    def beside() -> list[dict[str, Any]]:
+        return sitting.desk.answers.beside(sent_shapes("shapes"), sent_shapes("grounds"))
+
     @page.get("/view")
     def view() -> dict[str, Any]:
         box = shapely.box(*map(number, ("left", "top", "right", "bottom")))

@@ -18,13 +18,27 @@ export function groundFor({ bounds }, look) {
   return { left, top, side, address: pictureAddress(left, top, side, look.pixels) };
 }
 
-function outline(array, { left, top, side }) {
-  const svg = document.createElementNS(SVG, "svg"), path = svg.appendChild(document.createElementNS(SVG, "path"));
+export const ringsOfGround = ({ left, top, side }) => [[left, top, left + side, top, left + side, top + side, left, top + side]];
+
+function pathOf(array, { left, top }) {
+  const path = document.createElementNS(SVG, "path");
   const fromCorner = (ring) => ring.map((value, at) => (value - (at % 2 ? top : left)).toFixed(2)).join(" ");
-  svg.setAttribute("viewBox", `0 0 ${side} ${side}`);
-  svg.setAttribute("preserveAspectRatio", "xMidYMid slice");
   path.setAttribute("d", array.rings.map((ring) => `M${fromCorner(ring)}Z`).join(""));
+  return path;
+}
+
+function outline(array, ground) {
+  const svg = document.createElementNS(SVG, "svg");
+  svg.setAttribute("viewBox", `0 0 ${ground.side} ${ground.side}`);
+  svg.setAttribute("preserveAspectRatio", "xMidYMid slice");
+  svg.append(pathOf(array, ground));
   return svg;
+}
+
+export function showBeside(card, others, ground) {
+  const paths = others.map((other) => pathOf(other, ground));
+  for (const path of paths) path.classList.add("beside");
+  card.querySelector("svg").prepend(...paths);
 }
 
 export function cardFor(array, look, { choose, choices }) {

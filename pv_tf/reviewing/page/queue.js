@@ -1,6 +1,6 @@
 // The queue: a screen of cards at a time, the most kWp in doubt first. Cards stay where they are once decided.
 
-import { cardFor, groundFor, isMiss, markCard } from "./card.js";
+import { cardFor, groundFor, isMiss, markCard, ringsOfGround, showBeside } from "./card.js";
 import { allowGlance, attempt, byId, hasGlanced, plural, showCommands } from "./controls.js";
 import { decide, ringsOf } from "./decisions.js";
 import { get, inTurn, post, state } from "./server.js";
@@ -59,6 +59,14 @@ export function queueView(frame, { show, showOnMap }) {
       choices: { Accept: () => judge([["pv", [array]]]), Reject: () => judge([["not_pv", [array]]]), Map: () => showOnMap(array) },
     })));
     mark();
+    attempt(() => layBeside([...grid.children], screen.arrays, itsLook));
+  }
+
+  async function layBeside(cards, arrays, itsLook) {
+    if (!cards.length) return;
+    const grounds = arrays.map((array) => groundFor(array, itsLook));
+    const others = await post("beside", { shapes: ringsOf(arrays), grounds: grounds.map(ringsOfGround) });
+    cards.forEach((card, at) => showBeside(card, pvMap.unpack(others[at]), grounds[at]));
   }
 
   function mark() {
