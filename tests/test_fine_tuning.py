@@ -67,6 +67,10 @@ def test_better_starting_weights_are_kept_with_their_thresholds(tmp_path, record
     kept, default, image = pv_tf.load_model(tmp_path), pv_tf.load_model(), draw_scene(320)[0]
     assert kept.card.rule == default.card.rule
     assert np.abs(kept.predict(image, 0.2) - default.predict(image, 0.2)).max() < 0.02
+    assert call(*command, *ruinous, "--keep_last", "--overlap=16", "--overwrite") == 0
+    last = pv_tf.load_model(tmp_path)
+    assert (last.card.training["best_epoch"], last.card.overlap) == (1, 16)
+    assert np.abs(last.predict(image, 0.2) - default.predict(image, 0.2)).max() > 0.5
 
 
 def test_weights_move_only_as_far_as_the_gain_needs():

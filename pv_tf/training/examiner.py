@@ -59,7 +59,8 @@ class Examiner:
 
     def restrain(self, state: RunState) -> None:
         """After the last epoch of fine-tuning: take the best weights back towards the starting ones."""
-        if not self._inherited or not state.best_epoch or self._plan.settings.may_forget:
+        settings = self._plan.settings
+        if not self._inherited or not state.best_epoch or settings.may_forget or settings.keep_last:
             return
         start, trained = self._start, state.best
         share = least_share(

@@ -73,7 +73,8 @@ def fit(
             if epoch_over:
                 candidate, scores = examiner.examine(state)
                 bar.clear()
-                end_epoch(state, math.ceil(state.step / plan.steps_per_epoch), rate, candidate, scores)
+                epoch = math.ceil(state.step / plan.steps_per_epoch)
+                end_epoch(state, epoch, rate, candidate, scores, settings.keep_last)
             if state.progress >= 1:
                 examiner.restrain(state)
             save(state)
@@ -87,12 +88,15 @@ def average(state: RunState, weights: list[np.ndarray], memory: float) -> None:
     state.averaged = [old + share * (new - old) for old, new in zip(state.averaged or weights, weights, strict=True)]
 
 
-def end_epoch(state: RunState, epoch: int, rate: float, candidate: list[np.ndarray], scores: dict[str, float]) -> None:
+def end_epoch(
+    state: RunState, epoch: int, rate: float, candidate: list[np.ndarray], scores: dict[str, float], keep_anyway: bool
+) -> None:
     loss = float(np.mean(state.recent_losses))
     timing = {"epoch": epoch, "step": state.step, "seconds": round(state.seconds, 1), "learning_rate": rate}
     state.history.append(timing | {"loss": loss} | scores)
     state.recent_losses = []
-    if improved := scores["val_score"] > state.best_score:
+    improved = scores["val_score"] > state.best_score
+    if improved or keep_anyway:
         state.best, state.best_score, state.best_epoch = candidate, scores["val_score"], epoch
     log.info(
         f"Epoch {epoch} ({state.progress:.0%}, {state.seconds / 60:.1f} min): loss {loss:.4f}, "

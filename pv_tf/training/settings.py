@@ -69,6 +69,7 @@ class TrainSettings(LossOptions, AugmentationOptions, NetworkOptions):
     momentum: float = option(0.8, "SGD's momentum.", least=0, most=1)
     weight_decay: float = option(0.0, "Decoupled weight decay of the kernels.", least=0)
     averaging: float = option(0.0, "Validate and keep weights averaged over this share of the run.", least=0, most=1)
+    keep_last: bool = option(False, "Keep the last epoch whatever its score, as for a screen, which may err freely.")
     precision: Literal["auto", "float32", "mixed_float16", "mixed_bfloat16"] = option(
         "auto", "auto is mixed_float16 on GPUs with tensor cores, and bfloat16 for wide layers on CPUs that have it."
     )
