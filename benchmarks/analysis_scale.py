@@ -1,11 +1,13 @@
-"""`compare` on two drawn maps of 100,000 arrays, and `match` with a million rows.
+"""The verbs that work on finished maps, from the command line and from Python, as whole processes.
 
-python -m benchmarks.analysis_scale WORK
+python -m benchmarks.analysis_scale WORK [KM]
 
-The maps cover 100 km² at 0.3 m. Roofs hold two arrays and shift by up to 3 m. A fifth of the later arrays are new, and
-a tenth are extended. One register is national, with a row for most roofs; the other has every row inside the imagery.
+The maps are drawn, KM (10) wide, at 0.3 m. Each km² has 1,000 arrays, and brings 10,000 rows to the registers.
+Roofs hold two arrays and shift by up to 3 m. A fifth of the later arrays are new, and a tenth are extended.
+One register is national, with a row for most roofs; the other has every row inside the imagery.
 """
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,7 +15,6 @@ import cv2
 import numpy as np
 import pandas as pd
 import rasterio
-import shapely
 from affine import Affine
 
 import pv_tf
@@ -30,8 +31,8 @@ from pv_tf.register.inputs import RegisterOptions, load_register_inputs
 from pv_tf.register.store import BlockStore
 from pv_tf.register.whereabouts import Whereabouts
 
-GSD, SHEET_PIXELS, SHEETS_A_SIDE, BLOCK, PLOT_METRES = 0.3, 3328, 10, (2304, 2304), 25
-METRES, ROOFS, ROWS = GSD * SHEET_PIXELS * SHEETS_A_SIDE, 50_000, 1_000_000
+GSD, SHEET_PIXELS, BLOCK, PLOT_METRES = 0.3, 3328, (2304, 2304), 25
+ROOFS_PER_SHEET, ROWS_PER_SHEET, DECISIONS = 500, 10_000, 500
 
 
 def outlines(middles: np.ndarray, turns: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -40,19 +41,20 @@ def outlines(middles: np.ndarray, turns: np.ndarray, lengths: np.ndarray) -> np.
     return (np.stack([one, one.conj()], axis=1) * turns[:, None, None] + middles[:, None, None]).reshape(-1, 4)
 
 
-def write_map(folder: Path, arrays: np.ndarray) -> None:
-    """With the probabilities drawn, and imagery that is blank."""
+def write_map(folder: Path, arrays: np.ndarray, sheets_a_side: int) -> None:
+    """With the probabilities drawn, and imagery that is grey."""
     if (folder / "summary.json").exists():
         return
     corners, sheets = np.dstack([arrays.real, arrays.imag]) / GSD, []
     with gdal_environment(), OutputFolder(folder, "predict", {}, overwrite=False) as output:
-        for number in range(SHEETS_A_SIDE**2):
-            origin = np.array(divmod(number, SHEETS_A_SIDE)) * SHEET_PIXELS
+        for number in range(sheets_a_side**2):
+            origin = np.array(divmod(number, sheets_a_side)) * SHEET_PIXELS
             path = folder.parent / f"sheet_{number}.tif"
             transform = Affine.translation(*CORNER) * Affine.scale(GSD, -GSD) * Affine.translation(*origin)
             if not path.exists():
-                size = (SHEET_PIXELS, SHEET_PIXELS, 3)
-                rasterio.open(path, "w", "GTiff", *size, CRS, transform, "uint8", tiled=True, sparse_ok=True).close()
+                size, storage = (SHEET_PIXELS, SHEET_PIXELS), {"tiled": True, "compress": "jpeg"}
+                with rasterio.open(path, "w", "GTiff", *size, 3, CRS, transform, "uint8", **storage) as raster:
+                    raster.write(np.full((3, *size), 128, np.uint8))
             levels = np.zeros((SHEET_PIXELS, SHEET_PIXELS), np.uint8)
             is_near = (abs(corners[:, 0] - origin - SHEET_PIXELS / 2) < SHEET_PIXELS / 2 + 100).all(axis=1)
             for ring in np.rint(corners[is_near] - origin).astype(np.int32):
@@ -89,38 +91,61 @@ def write_register(path: Path, places: np.ndarray, random: np.random.Generator) 
         pd.DataFrame(columns).to_csv(path, index=False)
 
 
-def main(work: Path) -> None:
-    random = np.random.default_rng(0)
+def write_inputs(work: Path, sheets_a_side: int) -> None:
+    random, width = np.random.default_rng(0), GSD * SHEET_PIXELS * sheets_a_side
+    roofs, rows = ROOFS_PER_SHEET * sheets_a_side**2, ROWS_PER_SHEET * sheets_a_side**2
 
     def within(metres: float, count: int) -> np.ndarray:
         return metres * np.sqrt(random.random(count)) * np.exp(2j * np.pi * random.random(count))
 
-    side, all_roofs = int(METRES / PLOT_METRES), ROOFS * 6 // 5
+    side, all_roofs = int(width / PLOT_METRES), roofs * 6 // 5
     east, south = np.divmod(random.choice(side**2, all_roofs, replace=False), side)
     middles, turns = (east + 0.5 + 1j * (south + 0.5)) * PLOT_METRES, np.exp(2j * np.pi * random.random(all_roofs))
     lengths = random.uniform(5, 9, all_roofs)
     grown = lengths + 4 * (random.random(all_roofs) < 0.1)
-    write_map(work / "earlier", outlines(middles + within(3, all_roofs), turns, lengths)[-2 * ROOFS :])
-    write_map(work / "later", outlines(middles, turns, grown)[: 2 * ROOFS])
-    registered = (middles + within(10, all_roofs))[ROOFS // 10 : ROOFS]
-    for name, metres in (("national", 20 * METRES), ("local", METRES)):
-        others = metres * (random.random(ROWS - len(registered)) + 1j * random.random(ROWS - len(registered)))
+    write_map(work / "earlier", outlines(middles + within(3, all_roofs), turns, lengths)[-2 * roofs :], sheets_a_side)
+    write_map(work / "later", outlines(middles, turns, grown)[: 2 * roofs], sheets_a_side)
+    registered = (middles + within(10, all_roofs))[roofs // 10 : roofs]
+    for name, metres in (("national", 20 * width), ("local", width)):
+        others = metres * (random.random(rows - len(registered)) + 1j * random.random(rows - len(registered)))
         write_register(work / f"{name}.csv", np.append(registered, others), random)
 
-    def measure(name: str, verb: str, *arguments: object) -> None:
-        timing = timed(*PV_TF, verb, *arguments, f"--output={work / verb}", "--overwrite")
-        print_row(name, timing.seconds, timing.cpu_seconds, round(timing.peak_megabytes))
 
-    print_row("Job", "Seconds", "CPU seconds", "Peak MB")
-    (work / "later" / "review.gpkg").unlink(missing_ok=True)
-    measure("compare", "compare", work / "earlier", work / "later")
+def measure(name: str, verb: str, function: str | None, *inputs: Path, **options: object) -> None:
+    paths = [str(path) for path in inputs]
+    commands = [(*PV_TF, verb, *paths, *(f"--{key}={value}" for key, value in options.items()))]
+    if function:
+        commands.append((sys.executable, "-c", f"import pv_tf; pv_tf.{function}(*{paths!r}, **{options!r})"))
+    timings = []
+    for command in commands:
+        if "output" in options:
+            shutil.rmtree(str(options["output"]), ignore_errors=True)
+        timings.append(timed(*command))
+    print_row(name, round(max(timing.peak_megabytes for timing in timings)), *(timing.seconds for timing in timings))
+
+
+def main(work: Path, sheets_a_side: int) -> None:
+    work = work / f"{sheets_a_side}_km"
+    work.mkdir(parents=True, exist_ok=True)
+    write_inputs(work, sheets_a_side)
+    earlier, later, output = work / "earlier", work / "later", str(work / "output")
+    (later / "review.gpkg").unlink(missing_ok=True)
+
+    print_row("Job", "Peak MB", "Seconds, command", "Seconds, Python")
+    measure("rebuild", "rebuild", "rebuild_map", later)
+    measure("compare", "compare", "compare_maps", earlier, later, output=output)
     for name in ("national", "local"):
-        measure(
-            f"match, {name}", "match", work / "later", work / f"{name}.csv", f"--register_crs={CRS}", "--flown=2024"
-        )
-    pv_tf.open_map(work / "later").review.decide("not_pv", shapely.Point(CORNER).buffer(100))
-    measure("compare, with decisions", "compare", work / "earlier", work / "later")
+        options = {"register_crs": CRS, "flown": "2024", "output": output}
+        measure(f"match, {name}", "match", "match_register", later, work / f"{name}.csv", **options)
+    folder = pv_tf.open_map(later)
+    decided = np.random.default_rng(0).choice(folder.layer()["geometry"], DECISIONS, replace=False)
+    folder.review.decide("pv", decided[::2])
+    folder.review.decide("not_pv", decided[1::2])
+    measure("audit", "audit", "audit_map", later, cells=60)
+    measure("rebuild, with decisions", "rebuild", None, later)
+    measure("compare, with decisions", "compare", None, earlier, later, output=output)
+    measure("prepare, from the decisions", "prepare", None, later, output=output)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 10)
