@@ -5,9 +5,12 @@ Its network has random weights, which cost the same as trained ones. It writes a
 
 import sys
 import time
+from pathlib import Path
 
 import segmentation_models_pytorch as smp
 import torch
+
+HAS_BFLOAT16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()  # elsewhere it is emulated, and slower than float32
 
 
 class Tuned(torch.nn.Module):
@@ -18,7 +21,7 @@ class Tuned(torch.nn.Module):
         )
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16):
             return self.network(images.contiguous(memory_format=torch.channels_last)).float()
 
 

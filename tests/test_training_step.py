@@ -65,6 +65,24 @@ def test_weight_decay_follows_the_encoders_rate_and_spares_biases(optimizer):
         assert after == pytest.approx(earlier * kept, rel=1e-5)
 
 
+def test_frozen_layers_stay_as_they_are_and_all_others_learn():
+    import keras
+
+    from pv_tf.training.acceleration import compiled_copy
+    from pv_tf.training.distribution import Devices
+
+    features = pixels = keras.Input((8, 8, 3))
+    for name in ("blocks.0", "blocks.1", "blocks.2", "blocks.3", "decoder"):
+        features = keras.layers.Conv2D(1 if name == "decoder" else 4, 1, name=name)(features)
+    network, devices = keras.Model(pixels, features), Devices()
+    settings = TrainSettings(data=(), output=Path(), architecture="compact", frozen_share=0.5, weight_decay=0.2)
+    before, trained = network.get_weights(), compiled_copy(network, settings, devices)
+    images = np.random.default_rng(0).random((2, 8, 8, 3), np.float32)
+    devices.training_step(trained)((images, np.ones_like(images)))
+    unchanged = [np.array_equal(*pair) for pair in zip(before, trained.get_weights(), strict=True)]
+    assert unchanged == [True] * 4 + [False] * 6
+
+
 def test_a_gpus_step_compiles_with_bilinear_upsampling_in_float16(monkeypatch):
     import keras
 

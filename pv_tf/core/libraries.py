@@ -4,6 +4,7 @@ import importlib
 import io
 import logging
 import os
+import platform
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -41,6 +42,9 @@ def start_tensorflow() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    if sys.platform == "linux" and platform.machine() == "x86_64":
+        # TensorFlow itself turns these kernels on only for the newest processors, but they are faster on AVX2 too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     require(find_spec("tensorflow"), "this needs TensorFlow, which an edge install lacks; use a full install of pv-tf")
     ours = "keras" not in sys.modules
     if ours:  # the environment and ~/.keras/keras.json may be set for other projects

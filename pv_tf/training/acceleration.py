@@ -13,7 +13,7 @@ from pv_tf.models.tensorflow_kernels import is_gelu, single_kernel
 from pv_tf.models.window_attention import WindowAttention
 from pv_tf.training.distribution import AgreedLossScaling, Devices
 from pv_tf.training.losses import loss_for
-from pv_tf.training.optimisers import make_optimiser
+from pv_tf.training.optimisers import freeze_first_layers, make_optimiser
 from pv_tf.training.settings import TrainSettings
 
 WIDE = 32 * 32 * 9  # multiply-accumulates a pixel, from which bfloat16 saves more than its casts cost
@@ -58,6 +58,7 @@ def is_wide(layer: keras.Layer) -> bool:
 
 def compiled_copy(network: keras.Model, settings: TrainSettings, devices: Devices) -> keras.Model:
     copy = training_copy(network, part_of(settings, NetworkOptions), settings.precision, devices)
+    freeze_first_layers(copy, settings)
     alone = devices.replicas == 1
     adam = FusedAdam if alone and not devices.has_gpu else keras.optimizers.Adam
     with devices.strategy.scope():

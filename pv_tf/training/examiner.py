@@ -44,7 +44,7 @@ class Examiner:
         """Before the first step: find the score to beat, and the mistakes, which no checkpoint holds."""
         inherited = self._inherited
         state.best = state.best or self._start
-        if state.best and state.best_score == UNSCORED:
+        if state.best and state.best_score == UNSCORED and not self._plan.settings.keep_last:
             state.best_score = self._start_score if inherited and not state.best_epoch else self._score(state.best)
         if inherited and not state.weights:
             self._search(0)

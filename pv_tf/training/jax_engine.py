@@ -18,7 +18,7 @@ from pv_tf.training.augmentation import Augmenter
 from pv_tf.training.checkpoints import RunState
 from pv_tf.training.jax_feeder import Batch, Feeder
 from pv_tf.training.losses import loss_for
-from pv_tf.training.optimisers import make_optimiser
+from pv_tf.training.optimisers import freeze_first_layers, make_optimiser
 from pv_tf.training.plan import Plan
 from pv_tf.training.starting_weights import starting_network
 
@@ -71,6 +71,7 @@ class JaxEngine:
         precision = "mixed_bfloat16" if settings.precision == "auto" else settings.precision
         with on_host():
             copy = with_precision(network, self.plan.network, precision)
+            freeze_first_layers(copy, settings)
             optimiser = make_optimiser(copy, settings, keras.optimizers.Adam)
             copy.compile(optimiser, loss_for(settings, synchronised=False), jit_compile=True)
             copy.optimizer.build(copy.trainable_variables)

@@ -11,6 +11,14 @@ from pv_tf.training.muon import Muon
 from pv_tf.training.settings import TrainSettings
 
 
+def freeze_first_layers(network: keras.Model, settings: TrainSettings) -> None:
+    """No gradient has to pass through them then. Their BatchNorm statistics still follow the data."""
+    encoder = encoder_layers(network, settings.specification)
+    for layer in encoder[: round(settings.frozen_share * len(encoder))]:
+        for weight in layer.weights:
+            weight.trainable = False
+
+
 def make_optimiser(network: keras.Model, settings: TrainSettings, adam: type) -> keras.Optimizer:
     encoder = {id(weight) for layer in encoder_layers(network, settings.specification) for weight in layer.weights}
     shares = [settings.encoder_rate_share if id(weight) in encoder else 1 for weight in network.trainable_variables]

@@ -139,6 +139,8 @@ def check_recipe(settings: TrainSettings, card: Card) -> None:
     ordered = len(settings.gsd_range) in (0, 2) and list(settings.gsd_range) == sorted(settings.gsd_range)
     require(ordered, "--gsd_range must be FINEST,COARSEST in metres")
     require(len(settings.head_weights) == 5, "--head_weights must be five numbers, W1 to W5")
+    is_pretrained = settings.init_from or settings.encoder_weights != "none"
+    require(is_pretrained or not settings.frozen_share, "--frozen_share would keep random weights; leave it out")
     require(settings.epochs or not settings.restart_epochs, "--restart_epochs needs --epochs")
 
 

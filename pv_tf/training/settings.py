@@ -63,6 +63,9 @@ class TrainSettings(LossOptions, AugmentationOptions, NetworkOptions):
     optimizer: Literal["adam", "sgd", "muon"] = option("adam", "The optimiser.")
     learning_rate: float = option(1e-3, "The peak rate. With --init_from, 0.3 of that model's unless given.", above=0)
     encoder_rate_share: float = option(1.0, "The encoder learns at this share of the rate.", least=0, most=1)
+    frozen_share: float = option(
+        0.0, "This share of the encoder's layers, from its input on, does not learn. Steps are faster.", least=0, most=1
+    )
     final_rate_share: float = option(0.01, "The cosine falls to this share of the peak rate.", least=0, most=1)
     warmup: float = option(0.03, "The share of the run over which the rate rises from zero.", least=0, most=1)
     restart_epochs: int | None = option(None, "Restart the cosine after this many of --epochs.", least=1)
