@@ -67,9 +67,9 @@ def test_a_non_finite_loss_keeps_the_last_good_model(tmp_path, records, refusal,
     assert call("evaluate", f"--data={records}", f"--model={tmp_path}") == 0
 
 
-def test_random_weights_are_not_frozen(tmp_path, records, refusal):
+def test_untrained_weights_are_not_frozen(tmp_path, records, refusal):
     command = ("train", f"--data={records}", f"--output={tmp_path}", "--encoder_weights=none", "--frozen_share=0.4")
-    assert "would keep random weights" in refusal(*command)
+    assert "would keep untrained weights" in refusal(*command)
 
 
 def test_bad_shards_are_named_before_training(tmp_path, records, refusal):

@@ -15,8 +15,7 @@ FINE_TUNING_RATE_SHARE = 0.3
 NETWORK_FIELDS = tuple(field.name for field in dataclasses.fields(NetworkOptions))
 RECIPE_FIELDS = (
     *(field.name for kind in (AugmentationOptions, LossOptions) for field in dataclasses.fields(kind)),
-    *("batch_size", "optimizer", "learning_rate", "encoder_rate_share", "frozen_share"),
-    *("momentum", "weight_decay", "averaging"),
+    *("batch_size", "optimizer", "learning_rate", "encoder_rate_share", "momentum", "weight_decay", "averaging"),
 )
 
 

@@ -84,6 +84,9 @@ def make_plan(settings: TrainSettings, start_screen: ScreenStarter = screen_as_i
     )
     card = draft_card(settings, sources, parent)
     check_recipe(settings, card)
+    known_bands = parent.card.bands if parent else 0 if settings.encoder_weights == "none" else 3
+    is_trained = card.bands <= known_bands
+    require(is_trained or not settings.frozen_share, "--frozen_share would keep untrained weights; leave it out")
     for records in sources:
         for gsd in records.manifest.gsd_range or ():
             card.zoom(gsd, records.folder)
@@ -139,8 +142,6 @@ def check_recipe(settings: TrainSettings, card: Card) -> None:
     ordered = len(settings.gsd_range) in (0, 2) and list(settings.gsd_range) == sorted(settings.gsd_range)
     require(ordered, "--gsd_range must be FINEST,COARSEST in metres")
     require(len(settings.head_weights) == 5, "--head_weights must be five numbers, W1 to W5")
-    is_pretrained = settings.init_from or settings.encoder_weights != "none"
-    require(is_pretrained or not settings.frozen_share, "--frozen_share would keep random weights; leave it out")
     require(settings.epochs or not settings.restart_epochs, "--restart_epochs needs --epochs")
 
 
