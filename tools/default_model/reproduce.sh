@@ -6,7 +6,8 @@ set -euo pipefail
 data=$1 work=$2 first_model=$3
 
 prepare() {
-  pv-tf prepare "${@:2}" --output="$work/records/$1"
+  credit=$(awk -F '\t' -v name="$1" 'index(name, $1) == 1 { print $2 }' tools/default_model/credits.tsv)
+  pv-tf prepare "${@:2}" --credit="$credit" --output="$work/records/$1"
 }
 
 records() {
