@@ -11,6 +11,7 @@ from pv_tf.imaging.pixels import edge_of
 from pv_tf.metrics.choice import RULES, best_rule, validation_figures
 from pv_tf.metrics.pixels import PixelCounts
 from pv_tf.records.manifest import open_records
+from pv_tf.records.schema import read_tiles
 from pv_tf.records.tile import Tile
 from pv_tf.training.augmentation import Augmenter
 from pv_tf.training.mining import FalseAlarms, false_alarms
@@ -18,6 +19,7 @@ from pv_tf.training.plan import usual_weights
 from pv_tf.training.settings import AugmentationOptions
 from tests.drawing import box_mask, painted, write_image
 from tests.helpers import call, tiles_of
+from tools.default_model.crop_rows import RowSettings, write_fields
 
 POOL = (200, 100, 210, 110)  # blue, and no PV
 
@@ -88,3 +90,12 @@ def test_empty_land_does_not_drown_the_labels(land, records):
 def test_evaluate_refuses_options_that_would_do_nothing(land, refusal):
     assert "--classes is only for --map" in refusal("evaluate", f"--data={land}", "--classes=solar")
     assert "--screen is only for --data" in refusal("evaluate", "--map=map", "--labels=x", "--screen=none")
+
+
+def test_drawn_crop_rows_become_training_land(tmp_path):
+    write_fields(RowSettings(output=tmp_path / "fields", count=5))
+    options = ("--no_pv", "--gsd=0.16", "--tile_size=224", "--split=1,0,0", f"--output={tmp_path / 'records'}")
+    assert call("prepare", tmp_path / "fields", *options) == 0
+    tiles = list(read_tiles(open_records(tmp_path / "records"), "train"))
+    assert len({tile.image.tobytes() for tile in tiles}) == 5
+    assert not any(tile.mask.any() for tile in tiles) and max(tile.image[..., 1].std() for tile in tiles) > 5
