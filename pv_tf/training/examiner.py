@@ -69,6 +69,8 @@ class Examiner:
         if share < 1:
             log.info(f"{share:.0%} of the change in the weights gives nearly all of the gain, and forgets less.")
             state.best = blended(start, trained, share)
+        else:
+            log.info("The gain needs all of the change in the weights, so the model may do worse on other ground.")
 
     @cached_property
     def _start_score(self) -> float:
