@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 import pv_tf
+from export.checking import MOST_DISAGREEMENT
 from export.int8 import disagreement, probabilities
 from pv_tf.imaging.scenes import draw_scene
 from pv_tf.inference.bundle import open_bundle, open_screen
@@ -21,7 +22,7 @@ SMALL_MODEL = open_screen("default").folder
 
 
 @pytest.mark.parametrize("architecture", SPECIFICATIONS)
-def test_every_architecture_trains_loads_and_exports(tmp_path, records, capsys, architecture):
+def test_every_architecture_trains_loads_and_exports(tmp_path, records, capsys, monkeypatch, architecture):
     model, windows = tmp_path / "model", np.stack([draw_scene(128, seed)[0] for seed in range(2)])
     # Averaging measures BatchNorm's statistics, without which so young a network gives one value everywhere.
     flags = ("--encoder_weights=none", "--batch_size=2", "--epochs=1", "--steps_per_epoch=2", "--averaging=0.5")
@@ -45,6 +46,8 @@ def test_every_architecture_trains_loads_and_exports(tmp_path, records, capsys, 
         transposes = {name for node in graph.graph.node if node.op_type == "Transpose" for name in node.output}
         assert len(transposes & {node.input[0] for node in graph.graph.node if node.op_type == "Conv"}) <= 1
 
+    # Random weights magnify rounding, by an amount that depends on the processor.
+    monkeypatch.setitem(MOST_DISAGREEMENT, "fp16", 0.1)
     assert (
         call("export tensorrt", f"--model={model}", "--precision=fp16", "--step=graph", f"--output={tmp_path / 'edge'}")
         == 0
