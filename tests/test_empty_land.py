@@ -11,7 +11,6 @@ from pv_tf.imaging.pixels import edge_of
 from pv_tf.metrics.choice import RULES, best_rule, validation_figures
 from pv_tf.metrics.pixels import PixelCounts
 from pv_tf.records.manifest import open_records
-from pv_tf.records.schema import read_tiles
 from pv_tf.records.tile import Tile
 from pv_tf.training.augmentation import Augmenter
 from pv_tf.training.mining import FalseAlarms, false_alarms
@@ -96,6 +95,6 @@ def test_drawn_crop_rows_become_training_land(tmp_path):
     write_fields(RowSettings(output=tmp_path / "fields", count=5))
     options = ("--no_pv", "--gsd=0.16", "--tile_size=224", "--split=1,0,0", f"--output={tmp_path / 'records'}")
     assert call("prepare", tmp_path / "fields", *options) == 0
-    tiles = list(read_tiles(open_records(tmp_path / "records"), "train"))
+    tiles = tiles_of(tmp_path / "records", ["train"])
     assert len({tile.image.tobytes() for tile in tiles}) == 5
     assert not any(tile.mask.any() for tile in tiles) and max(tile.image[..., 1].std() for tile in tiles) > 5

@@ -84,8 +84,8 @@ def make_plan(settings: TrainSettings, start_screen: ScreenStarter = screen_as_i
     )
     card = draft_card(settings, sources, parent)
     check_recipe(settings, card)
-    known_bands = parent.card.bands if parent else 0 if settings.encoder_weights == "none" else 3
-    is_trained = card.bands <= known_bands
+    has_imagenet_weights = settings.encoder_weights != "none" and card.bands <= 3
+    is_trained = card.bands <= parent.card.bands if parent else has_imagenet_weights
     require(is_trained or not settings.frozen_share, "--frozen_share would keep untrained weights; leave it out")
     for records in sources:
         for gsd in records.manifest.gsd_range or ():
