@@ -25,6 +25,7 @@ from pv_tf.records.schema import decode, encode
 from pv_tf.records.shards import ShardWriter
 
 PREVIEW_FILE, WORK_FOLDER = "preview.png", ".shards"
+FIXED_NAMES = (MANIFEST_FILE, PREVIEW_FILE, WORK_FOLDER)
 PREVIEWS_PER_SPLIT = 12
 MOST_THREADS = 8
 
@@ -43,9 +44,10 @@ class RecordsOutput(OutputFolder):
     def replace_job(self, what_changed: str, keep: tuple[str, ...] = ()) -> None:
         super().replace_job(what_changed, tuple(self.owned))
 
-    def require_room(self, *names: str) -> None:
-        for name in set(names) - self.owned:
-            self._require_free(name)
+
+def require_usable_output(settings: PrepareSettings) -> None:
+    """Whether it holds the same job is known only once the sources have been read."""
+    OutputFolder(settings.output, "prepare", {}, settings.overwrite).require_usable(*FIXED_NAMES)
 
 
 def write_records(source: LabelSource, settings: PrepareSettings, pv_limits: tuple[float, float] = (0, 1)) -> Manifest:
@@ -61,10 +63,9 @@ def write_records(source: LabelSource, settings: PrepareSettings, pv_limits: tup
             except PvTfError:
                 if not settings.overwrite:  # which mends damaged records
                     raise
-        output.require_room(MANIFEST_FILE, PREVIEW_FILE, WORK_FOLDER)
         images = source.images()
         output.discard(*output.owned)
-        output.claim(MANIFEST_FILE, PREVIEW_FILE, WORK_FOLDER)
+        output.claim(*FIXED_NAMES)
         try:
             manifest = convert(images, settings, pv_limits, output)
         except BaseException:

@@ -15,7 +15,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import fields
 
-from data_prep.conversion import PREVIEW_FILE, write_records
+from data_prep.conversion import PREVIEW_FILE, require_usable_output, write_records
 from data_prep.labels import LabelSource
 from data_prep.protocols import PROTOCOLS, compare_counts, read_protocol, with_protocol_defaults
 from data_prep.readers.detection import OPTIONS_OF, read_sources
@@ -36,6 +36,7 @@ def prepare(sources: Sequence[str], settings: PrepareSettings) -> None:
     shares = settings.split
     require(not shares or (len(shares) == 3 and sum(shares) > 0), "--split must be three shares, such as 70,15,15")
     refuse_unused_options(sources, settings)
+    require_usable_output(settings)
     with gdal_environment():
         if settings.protocol:
             protocol, settings = PROTOCOLS[settings.protocol], with_protocol_defaults(settings)

@@ -175,3 +175,9 @@ def test_a_journal_that_names_another_file_is_not_rolled_back(sheet, mapped):
     (folder / "panels.gpkg-journal").write_bytes(bytes(512) + JOURNAL_MAGIC)
     with pytest.raises(PvTfError, match="refers to other files"):
         pv_tf.open_map(folder).layer()
+
+
+@pytest.mark.parametrize("command", [("prepare", "a"), ("compare", "a", "b"), ("match", "a", "b.csv")])
+def test_the_output_is_refused_before_any_input_is_read(tmp_path, refusal, command):
+    (tmp_path / "job.json").write_text("{}")
+    assert "pv-tf did not write it" in refusal(*command, f"--output={tmp_path}")

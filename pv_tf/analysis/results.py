@@ -76,9 +76,16 @@ def totals_by_status(table: Table, statuses: Mapping[str, Status], names: Sequen
     return totals
 
 
+def output_for(verb: str, inputs: Mapping[str, Path], options: ResultOptions) -> OutputFolder:
+    """The same inputs write their folder anew, as after a review."""
+    job = {name: value_hash(str(path.resolve())) for name, path in inputs.items()}
+    output = OutputFolder(options.output, verb, job, options.overwrite)
+    output.require_usable(REPORT_FILE, SUMMARY_FILE)
+    return output
+
+
 @dataclass(frozen=True)
 class Results:
-    verb: str
     layer: str
     geometry_type: str
     table: Table
@@ -88,16 +95,15 @@ class Results:
     zones: Columns | None
     more_tables: Mapping[str, Columns] = field(default_factory=dict)  # by file name
 
-    def write(self, options: ResultOptions, inputs: Mapping[str, Path], pictures: Illustrator) -> dict[str, Any]:
-        """The same inputs write their folder anew, as after a review. summary.json goes first and comes back last."""
+    def write(self, output: OutputFolder, options: ResultOptions, pictures: Illustrator) -> dict[str, Any]:
+        """summary.json goes first and comes back last."""
         summary = {"format_version": FORMAT_VERSION, **self.summary}
         page = self.report(pictures)
         tables = {f"{self.layer}.csv": self.table.columns, **self.more_tables}
         tables |= {ZONES_FILE: self.zones} if self.zones else {}
         looks = by_value("status", {name: (status.label, status.colour) for name, status in self.statuses.items()})
-        job = {name: value_hash(str(path.resolve())) for name, path in inputs.items()}
-        path, geopackage = options.output, f"{self.layer}.gpkg"
-        with OutputFolder(path, self.verb, job, options.overwrite) as output:
+        path, geopackage = output.path, f"{self.layer}.gpkg"
+        with output:
             output.claim(geopackage, *tables, REPORT_FILE, SUMMARY_FILE)
             output.discard(*{ZONES_FILE}.difference(tables))
             (path / SUMMARY_FILE).unlink(missing_ok=True)

@@ -36,6 +36,10 @@ def written_in(path: Path) -> set[Path]:
     return {path / name for name in recorded_job(path).get("files", ())}
 
 
+def left_nothing(job: dict[str, Any]) -> bool:
+    return bool(job["state"].get("refused")) and not job["files"]
+
+
 class OutputFolder:
     """A context manager that locks the folder, and keeps the list of the files in it that are ours.
 
@@ -51,8 +55,16 @@ class OutputFolder:
         self._claimed: set[str] = set()
         self._lock = FileLock(path / LOCK_FILE, timeout=0)
 
+    def require_usable(self, *names: str) -> None:
+        """Refuse before long work what would be refused after it. Nothing is touched."""
+        earlier = self._earlier_job()
+        if (changed := self._changed_since(earlier)) and not self.overwrite:
+            raise self.different_job(changed)
+        for name in set(names).difference(earlier.get("files", ())):
+            self._require_free(name)
+
     def __enter__(self) -> "OutputFolder":
-        require(not self.path.is_file(), f"{self.path} is a file; --output must be a folder")
+        self._require_folder()
         self.path.mkdir(parents=True, exist_ok=True)
         require_inside(self.path, [LOCK_FILE, JOB_FILE])
         try:
@@ -78,27 +90,38 @@ class OutputFolder:
         finally:
             self._lock.release()
 
-    def _take_over(self) -> None:
+    def _require_folder(self) -> None:
+        require(not self.path.is_file(), f"{self.path} is a file; --output must be a folder")
+
+    def _earlier_job(self) -> dict[str, Any]:
+        self._require_folder()
         earlier = recorded_job(self.path)
         if not earlier:
             self._require_free(JOB_FILE)
-            return
-        if earlier["pv_tf_verb"] != self.verb:
+        elif earlier["pv_tf_verb"] != self.verb:
             raise PvTfError(f"{self.path} holds the output of `{earlier['pv_tf_verb']}`; choose another --output")
+        return earlier
+
+    def _changed_since(self, earlier: dict[str, Any]) -> str:
+        if not earlier or left_nothing(earlier):
+            return ""
+        # An option that an earlier release did not have is no change while it is unused.
+        compared = [key for key, value in self.job.items() if value or key in earlier["job"]]
+        return ", ".join(key for key in compared if self.job[key] != earlier["job"].get(key))
+
+    def _take_over(self) -> None:
+        earlier = self._earlier_job()
+        if not earlier:
+            return
         require_inside(self.path, earlier["files"])
         self.owned = {name for name in earlier["files"] if not Path(name).name.casefold().startswith(REVIEW_FILE)}
         self._digests = earlier["digests"] if "digests" in earlier else digests_of_first_release(self.path, self.owned)
         for folder in {(self.path / name).parent for name in self.owned} | {self.path}:
             for partial in folder.glob(f"{PARTIAL_PREFIX}*"):
                 partial.unlink()
-        if earlier["state"].get("refused") and not self.owned:
-            return
-        # An option that an earlier release did not have is no change while it is unused.
-        compared = [key for key, value in self.job.items() if value or key in earlier["job"]]
-        changed = [key for key in compared if self.job[key] != earlier["job"].get(key)]
-        if changed:
-            self.replace_job(", ".join(changed))
-        else:
+        if changed := self._changed_since(earlier):
+            self.replace_job(changed)
+        elif not left_nothing(earlier):
             self.state = earlier["state"]
 
     def replace_job(self, what_changed: str, keep: tuple[str, ...] = ()) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from pv_tf.analysis.changes.judging import Comparison
 from pv_tf.analysis.changes.table import STATUSES, changes_table
 from pv_tf.analysis.pictures import Illustrator
-from pv_tf.analysis.results import ResultOptions, Results, totals_by_status
+from pv_tf.analysis.results import ResultOptions, Results, output_for, totals_by_status
 from pv_tf.analysis.standing import StandingMap
 from pv_tf.analysis.zones import totals_by_zone, zones_for
 from pv_tf.core.errors import require
@@ -31,6 +31,7 @@ class CompareSettings(ResultOptions):
 
 
 def compare(earlier_path: Path, later_path: Path, settings: CompareSettings) -> dict[str, Any]:
+    output = output_for("compare", {"earlier": earlier_path, "later": later_path}, settings)
     earlier = StandingMap(earlier_path, settings.earlier_imagery)
     later = StandingMap(later_path, settings.later_imagery)
     comparison = Comparison(earlier, later, settings.max_shift)
@@ -52,8 +53,8 @@ def compare(earlier_path: Path, later_path: Path, settings: CompareSettings) -> 
     }
     by_zone = totals_by_zone(changes, STATUSES, sums, zones, comparison.common, later) if zones else None
     pictures = Illustrator(later, [earlier, later])
-    results = Results("compare", "changes", "Polygon", changes, later.crs, STATUSES, summary, by_zone)
-    return results.write(settings, {"earlier": earlier_path, "later": later_path}, pictures)
+    results = Results("changes", "Polygon", changes, later.crs, STATUSES, summary, by_zone)
+    return results.write(output, settings, pictures)
 
 
 def one_line_summary(summary: dict[str, Any], output: Path) -> str:

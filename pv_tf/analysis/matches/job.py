@@ -13,7 +13,7 @@ from pv_tf.analysis.matches.pairing import pair_rows
 from pv_tf.analysis.matches.table import NOT_SEEN, STATUSES, UNREGISTERED, matches_table
 from pv_tf.analysis.pictures import Illustrator
 from pv_tf.analysis.region import Region
-from pv_tf.analysis.results import ResultOptions, Results, totals_by_status
+from pv_tf.analysis.results import ResultOptions, Results, output_for, totals_by_status
 from pv_tf.analysis.standing import StandingMap
 from pv_tf.analysis.zones import totals_by_zone, zones_for
 from pv_tf.core.settings import option
@@ -36,6 +36,7 @@ class MatchSettings(ResultOptions, PlantOptions):
 
 
 def match(map_path: Path, register: str, settings: MatchSettings) -> dict[str, Any]:
+    output = output_for("match", {"map": map_path, "register": Path(register)}, settings)
     standing = StandingMap(map_path, settings.imagery)
     zones, plants = zones_for(settings, standing), read_plants(register, settings)
     covered = Region(standing.to_metres(standing.coverage))
@@ -72,8 +73,8 @@ def match(map_path: Path, register: str, settings: MatchSettings) -> dict[str, A
     points = pairing.rows.points / standing.metres_per_unit
     pictures = Illustrator(standing, [standing], lambda feature: points[(ids == feature) & (ids > 0)])
     tables = {ROWS_FILE: judged_rows(plants, matches, ids)}
-    results = Results("match", "matches", "MultiPolygon", matches, standing.crs, STATUSES, summary, by_zone, tables)
-    return results.write(settings, {"map": map_path, "register": Path(register)}, pictures)
+    results = Results("matches", "MultiPolygon", matches, standing.crs, STATUSES, summary, by_zone, tables)
+    return results.write(output, settings, pictures)
 
 
 def judged_rows(plants: Plants, matches: Table, ids: np.ndarray) -> Columns:
