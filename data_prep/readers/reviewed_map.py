@@ -17,7 +17,7 @@ from pv_tf.core.outputs import recorded_job
 from pv_tf.geo.blocks import bounds_of, clip
 from pv_tf.geo.sheets import Sheet
 from pv_tf.register.arrays import UNREVIEWED, Arrays
-from pv_tf.register.decisions import overlaps
+from pv_tf.register.decisions import apply_decisions, overlaps, touching
 from pv_tf.register.folder import MapFolder
 
 TILE_METRES, LARGEST_TILE = 32, 640
@@ -66,10 +66,12 @@ def read_map(folder: MapFolder, settings: PrepareSettings) -> list[LabelledImage
         return plane.to_metres(plane.to_map(arrays.traced, arrays.sheet), arrays.sheet)
 
     findings = folder.findings()
-    detected, standing = folder.detected(findings), folder.reviewed(findings).arrays
+    detected = folder.detected(findings)
+    standing = apply_decisions(detected, decisions, plane, folder.settings.min_area).arrays
     decided, done = plane.to_metres(decisions.shapes, decisions.sheet), plane.to_metres(done, np.zeros(len(done), int))
     found, stands = in_metres(detected), in_metres(standing)
-    is_rejected = ~np.isin(np.arange(len(found)), overlaps(found, stands)[0])
+    is_rejected = touching(found, decided)
+    is_rejected[np.flatnonzero(is_rejected)[overlaps(found[is_rejected], stands)[0]]] = False
     is_open = standing.status == UNREVIEWED
     # In a done square, what stands is the whole truth.
     in_squares = overlaps(stands, done)[0]

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from pv_tf.core.files import write_bytes
 from pv_tf.core.settings import option
 from pv_tf.register.tables import Columns
@@ -34,12 +36,21 @@ def csv_cell(value: Any, dialect: CsvDialect) -> Any:
     return str(value).replace(".", ",") if dialect == "semicolon" else value
 
 
+def csv_cells(column: np.ndarray, dialect: CsvDialect) -> list[Any]:
+    """Most columns are plain numbers, which need no call for each cell."""
+    if column.dtype.kind in "iub":
+        return column.tolist()
+    if column.dtype.kind == "f" and dialect != "semicolon":
+        return [value if value == value else "" for value in column.tolist()]
+    return [csv_cell(value, dialect) for value in column.tolist()]
+
+
 def write_csv(path: Path, columns: Columns, dialect: CsvDialect = "standard") -> None:
     """Excel takes a file for UTF-8 only if it begins with a byte order mark. Programs take that for part of a name."""
     stream = io.StringIO()
     writer = csv.writer(stream, delimiter=";" if dialect == "semicolon" else ",")
     writer.writerow(csv_cell(name, "standard") for name in columns)
-    cells = ([csv_cell(value, dialect) for value in column.tolist()] for column in columns.values())
+    cells = (csv_cells(column, dialect) for column in columns.values())
     writer.writerows(zip(*cells, strict=True))
     text = stream.getvalue()
     needs_mark = dialect != "standard" and not text.isascii()
