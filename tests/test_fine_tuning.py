@@ -73,9 +73,27 @@ def test_better_starting_weights_are_kept_with_their_thresholds(tmp_path, record
     assert np.abs(last.predict(image, 0.2) - default.predict(image, 0.2)).max() > 0.5
 
 
+def test_a_run_that_overshoots_keeps_the_share_that_gains(tmp_path, records, capsys, monkeypatch, tensorflow):
+    from pv_tf.models.networks import load_network
+    from pv_tf.training.checkpoints import RunState
+    from pv_tf.training.examiner import Examiner
+
+    parent = open_bundle("default").screen
+    monkeypatch.setattr(Examiner, "_score", lambda *_: 2)  # of the blends alone
+    ruinous = ("--learning_rate=0.05", "--averaging=0", "--batch_size=2", "--epochs=1", "--steps_per_epoch=3")
+    assert call("train", f"--init_from={parent.folder}", f"--data={records}", f"--output={tmp_path}", *ruinous) == 0
+    messages = capsys.readouterr().err
+    assert "(best)" not in messages and "30% of the change" in messages and "were kept" not in messages
+    start, kept = (load_network(folder / "model.keras").get_weights() for folder in (parent.folder, tmp_path))
+    for written, expected in zip(kept, blended(start, RunState.load(tmp_path).weights, 0.3), strict=True):
+        np.testing.assert_allclose(written, expected, atol=1e-6)
+
+
 def test_weights_move_only_as_far_as_the_gain_needs():
     assert least_share(lambda share: 0.5 + 0.3 * min(2 * share, 1), before=0.5, after=0.8) == 0.5
     assert least_share(lambda share: 0.5 + 0.3 * share, before=0.5, after=0.8) == 1
+    assert least_share(lambda share: 0.5 + share * (0.7 - share), before=0.5, after=0.2) == 0.3
+    assert least_share(lambda share: 0.51, before=0.5, after=0.2) == 0
     assert blended([np.float32([1, 2])], [np.float32([5, 2])], 0.25)[0].tolist() == [2, 2]
 
 

@@ -57,20 +57,20 @@ class Examiner:
         validation = validate_trained(self._segmenter, self._plan.sources, self._inherited)
         return self._network.get_weights(), validation.history_row()
 
-    def restrain(self, state: RunState) -> None:
-        """After the last epoch of fine-tuning: take the best weights back towards the starting ones."""
+    def restrain(self, state: RunState, last: Weights) -> None:
+        """After the last epoch of fine-tuning: take the best weights, or else the last, back towards the start."""
         settings = self._plan.settings
-        if not self._inherited or not state.best_epoch or settings.may_forget or settings.keep_last:
+        if not self._inherited or settings.may_forget or settings.keep_last:
             return
-        start, trained = self._start, state.best
-        share = least_share(
-            lambda share: self._score(blended(start, trained, share)), self._start_score, state.best_score
-        )
-        if share < 1:
-            log.info(f"{share:.0%} of the change in the weights gives nearly all of the gain, and forgets less.")
-            state.best = blended(start, trained, share)
-        else:
+        start, before = self._start, self._start_score
+        trained, after = (state.best, state.best_score) if state.best_epoch else (last, before)
+        share = least_share(lambda share: self._score(blended(start, trained, share)), before, after)
+        if share == 1:
             log.info("The gain needs all of the change in the weights, so the model may do worse on other ground.")
+        elif share:
+            log.info(f"{share:.0%} of the change in the weights is kept, which gains and forgets less than the whole.")
+            state.best = blended(start, trained, share)
+            state.best_epoch = state.best_epoch or int(state.history[-1]["epoch"])
 
     @cached_property
     def _start_score(self) -> float:

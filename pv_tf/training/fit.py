@@ -75,8 +75,8 @@ def fit(
                 bar.clear()
                 epoch = math.ceil(state.step / plan.steps_per_epoch)
                 end_epoch(state, epoch, rate, candidate, scores, settings.keep_last)
-            if state.progress >= 1:
-                examiner.restrain(state)
+                if state.progress >= 1:
+                    examiner.restrain(state, candidate)
             save(state)
             saved_at = state.seconds
     return "finished" if state.progress >= 1 else "interrupted"

@@ -9,7 +9,7 @@ import numpy as np
 
 Weights = list[np.ndarray]
 SHARES = (0.3, 0.5, 0.75)  # of the way from the starting weights to the trained ones
-ENOUGH_GAIN = 0.85
+ENOUGH_GAIN, CLEAR_GAIN = 0.85, 0.02
 
 
 def blended(start: Weights, trained: Weights, share: float) -> Weights:
@@ -17,6 +17,11 @@ def blended(start: Weights, trained: Weights, share: float) -> Weights:
 
 
 def least_share(score_at: Callable[[float], float], before: float, after: float) -> float:
-    """The first share of the way that gives nearly all of the gain in validation score."""
-    enough = before + ENOUGH_GAIN * (after - before)
-    return next((share for share in SHARES if score_at(share) >= enough), 1.0)
+    """The first share of the way that gives nearly all of the gain in validation score.
+
+    A run that gains nothing may have overshot, as when a few rejections teach it to doubt all small arrays. Then it is
+    the first share that clearly gains, or none.
+    """
+    has_gained = after > before
+    enough = before + (ENOUGH_GAIN * (after - before) if has_gained else CLEAR_GAIN)
+    return next((share for share in SHARES if score_at(share) >= enough), 1.0 if has_gained else 0.0)
