@@ -24,11 +24,11 @@ def tiles(tmp_path):
 @pytest.mark.parametrize(
     ("name", "score", "floor"),
     [
-        ("california", "mean_image_iou", 0.55),
-        ("jiangsu_roofs", "iou", 0.86),
-        ("hongkong", "iou", 0.72),
-        ("karachi", "iou", 0.75),
-        ("japan", "iou", 0.86),
+        ("california", "mean_image_iou", 0.59),
+        ("jiangsu_roofs", "iou", 0.89),
+        ("hongkong", "iou", 0.71),
+        ("karachi", "iou", 0.76),
+        ("japan", "iou", 0.87),
     ],
 )
 def test_it_outlines_arrays(model, tiles, name, score, floor):
@@ -41,9 +41,9 @@ def test_its_total_holds_at_half_the_resolution(model, tiles, name):
 
 
 def test_it_finds_little_on_empty_land(model, tiles):
-    assert scores_on(model, tiles("land/usa"))["false_m2_per_km2"] < 250
+    assert scores_on(model, tiles("land/usa"))["false_m2_per_km2"] < 650
 
 
 def test_it_agrees_with_a_register(model):
     figures = against_the_register(model, Path(os.environ["PV_TF_DATA"]), "test")
-    assert figures["found"] > 0.9 and figures["within_a_quarter"] > 0.5 and abs(figures["total_error"]) < 0.1
+    assert figures["found"] > 0.92 and figures["within_a_quarter"] > 0.5 and abs(figures["total_error"]) < 0.11

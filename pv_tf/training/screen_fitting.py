@@ -16,7 +16,7 @@ from pv_tf.records.manifest import Records
 from pv_tf.records.schema import read_tiles
 from pv_tf.records.tile import Tile
 
-LOWER_THRESHOLDS = (0.05, 0.02, 0.01)
+LOWER_THRESHOLDS = (0.2, 0.1, 0.05, 0.02, 0.01)
 ENOUGH, TOO_LITTLE = 0.95, 0.85  # of the labelled area
 ScreenStarter = Callable[[Bundle], Segmenter]
 log = logging.getLogger("pv_tf")

@@ -33,6 +33,7 @@ class PackageSettings:
     output: Path = option(DEFAULT_FOLDER, "The folder to write.")
     threshold: float | None = option(None, "Else the model's own.", least=0.01, most=0.99)
     core_threshold: float | None = option(None, "Else the model's own.", least=0.01, most=0.99)
+    screening_threshold: float | None = option(None, "Else the screen's own.", least=0.01, most=0.99)
 
 
 def halved_graph(content: bytes) -> bytes:
@@ -87,7 +88,9 @@ def package(settings: PackageSettings) -> None:
     )
     write_stage(dataclasses.replace(bundle, card=card), settings.output)
     if bundle.screen:
-        write_stage(bundle.screen, settings.output / SCREEN_FOLDER)
+        threshold = settings.screening_threshold or bundle.screen.card.screening_threshold
+        card = dataclasses.replace(bundle.screen.card, screening_threshold=threshold)
+        write_stage(dataclasses.replace(bundle.screen, card=card), settings.output / SCREEN_FOLDER)
 
 
 if __name__ == "__main__":

@@ -51,4 +51,18 @@ everything=$labelled$(records bern_second)$towns$land
 pv-tf train --flagfile=default_model.flags --init_from="$work/second" --data="$everything" \
   --epochs=3 --steps_per_epoch=1366 --output="$work/third"
 
-python -m tools.default_model.package --model="$work/third" --threshold=0.35 --core_threshold=0.9
+label_bern bern_third third
+everything=$labelled$(records bern_third)$towns$land
+pv-tf train --flagfile=screen.flags --init_from="$work/screen" --may_forget --data="$everything" \
+  --data_weights=26,4,8,5,6,4,22,3,2,7,8,1,2,2 --epochs=2 --steps_per_epoch=1688 --output="$work/last_screen"
+last_rounds=(--flagfile=default_model.flags --screen="$work/last_screen" --hard_positives=0.2 --miss_weight=0.08
+  --alarm_weight=0.08 --frozen_share=0.42 --keep_last)
+pv-tf train "${last_rounds[@]}" --init_from="$work/third" --data="$everything" \
+  --data_weights=26,6,11,5,8,6,17,2,4.5,3.5,6.5,0.5,2,3 --epochs=2 --steps_per_epoch=2959 --output="$work/fourth"
+
+python -m tools.default_model.crop_rows --output="$work/crop_rows"
+prepare crop_rows "$work/crop_rows" --no_pv --gsd=0.16 --tile_size=224 --split=1,0,0
+pv-tf train "${last_rounds[@]}" --init_from="$work/fourth" --data="$everything$(records crop_rows)" \
+  --data_weights=26,6,11,5,8,6,17,2,4.5,3.5,10,0.5,2,3,4 --epochs=1 --steps_per_epoch=5435 --output="$work/fifth"
+
+python -m tools.default_model.package --model="$work/fifth" --threshold=0.5 --core_threshold=0.9 --screening_threshold=0.3
