@@ -4,8 +4,8 @@ import numpy as np
 
 # The shares of a draw that follow the likely errors, that go beside known PV, and that are spread evenly. An array that
 # the model missed leaves no trace on the map, but most such arrays stand in the settlements where others were found.
-BY_ERROR, BESIDE_PV, EVENLY = 0.3, 0.35, 0.35
-ERROR_OF_UNREVIEWED, ERROR_OF_REVIEWED = 0.5, 0.1  # per square metre of array; a square metre of doubt counts as 1
+BY_ERROR, BESIDE_PV, EVENLY = 0.6, 0.2, 0.2
+ERROR_OF_UNREVIEWED, ERROR_OF_REVIEWED = 0.25, 0.05  # per square metre of array; a square metre of doubt counts as 1
 JITTER = 0.3
 
 
