@@ -92,7 +92,7 @@ def test_a_run_that_overshoots_keeps_the_share_that_gains(tmp_path, records, cap
 def test_weights_move_only_as_far_as_the_gain_needs():
     assert least_share(lambda share: 0.5 + 0.3 * min(2 * share, 1), before=0.5, after=0.8) == 0.5
     assert least_share(lambda share: 0.5 + 0.3 * share, before=0.5, after=0.8) == 1
-    assert least_share(lambda share: 0.5 + share * (0.7 - share), before=0.5, after=0.2) == 0.3
+    assert least_share(lambda share: 0.8 - abs(share - 0.45), before=0.5, after=0.2) == 0.4
     assert least_share(lambda share: 0.51, before=0.5, after=0.2) == 0
     assert blended([np.float32([1, 2])], [np.float32([5, 2])], 0.25)[0].tolist() == [2, 2]
 
