@@ -85,7 +85,7 @@ def test_faint_evidence_in_either_flight_is_unsure(flight, compared):
 
 def test_a_trace_counts_where_the_model_hesitates(flight, compared):
     trace = {STAYS: 0.1, GOES: 0.1, GROWS: 0.95, (18, 40, 26, 44): 0.1}
-    blank, full = flight("a", trace), flight("b", {STAYS: 0.8, GOES: 0.93, (10, 40, 26, 44): 0.95, COMES: 0.8})
+    blank, full = flight("a", trace), flight("b", {STAYS: 0.75, GOES: 0.93, (10, 40, 26, 44): 0.95, COMES: 0.75})
     places = ((15, 12), (43, 12), (20, 42), (75, 43))
     forwards = compared(blank, full, "--faint=0.4")
     assert [forwards.at(*place)["reason"] for place in places] == ["trace", None, "trace", None]

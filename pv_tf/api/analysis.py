@@ -13,7 +13,7 @@ def compare_maps(
     output: str | Path,
     *,
     max_shift: float = 3.0,
-    faint: float = 0.02,
+    faint: float = 0.05,
     zones: str | Path | None = None,
     zone_field: str | None = None,
     encoding: str | None = None,

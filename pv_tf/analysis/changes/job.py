@@ -24,7 +24,7 @@ class CompareSettings(ResultOptions):
         3.0, "How far a roof may lie from itself in the other flight, in metres.", least=0, most=20
     )
     faint: float = option(
-        0.02, "A change is unsure if the other map's mean probability there reaches this.", above=0, most=1
+        0.05, "A change is unsure if the other map's mean probability there reaches this.", above=0, most=1
     )
     earlier_imagery: str | None = option(None, "Where the earlier sheets are now, for the pictures.")
     later_imagery: str | None = option(None, "Where the later sheets are now, for the pictures.")
