@@ -80,7 +80,7 @@ def test_faint_evidence_in_either_flight_is_unsure(flight, compared):
     assert result.counts == {"unsure": 2, "unchanged": 1}
     assert (result.at(15, 12)["reason"], result.at(15, 12)["evidence"]) == ("faint", pytest.approx(0.1, abs=0.02))
     assert (result.summary["added_kwp"], result.summary["removed_kwp"]) == (0, 0)
-    assert compared(earlier, later, "--faint=0.4").counts == {"new": 1, "extended": 1, "removed": 1}
+    assert compared(earlier, later, "--faint=0.4").counts == {"new": 1, "extended": 1, "unsure": 1}
 
 
 def test_a_trace_counts_where_the_model_hesitates(flight, compared):

@@ -75,6 +75,7 @@ def test_rejections_alone_make_records_that_fine_tuning_takes(folder, tmp_path):
     flags = ["--init_from=default", "--screen=none", f"--data={tmp_path / 'records'}", f"--output={tmp_path / 'model'}"]
     plan = make_plan(parse(TrainSettings, flags, further_defaults)[1])
     assert plan.sources[-1].manifest.pv_share["val"] > 0 and plan.weights[0] == plan.weights[-1]
+    assert plan.settings.learning_rate == pytest.approx(0.3 * plan.parent.card.training["recipe"]["learning_rate"])
 
 
 def test_what_is_missing_is_named(folder, tmp_path, refusal):
