@@ -104,6 +104,15 @@ def test_probabilities_and_pictures_of_any_ground(tmp_path, mapped):
     assert (opened.probabilities(web_tile) > 0.9).all() and (opened.picture(web_tile) == (*BLUE, 255)).all()
 
 
+@pytest.mark.parametrize("hair", [0.004, -0.004])
+def test_a_view_a_hair_off_the_grid_of_a_sheet(tmp_path, mapped, hair):
+    opened = pv_tf.open_map(mapped(write_sheets(tmp_path / "in", overlap=20)).folder)
+    exact = opened.window("300_300.tif", -50, -50, 100, 90)
+    off = View(Grid(exact.grid.transform * rasterio.Affine.translation(hair, hair), UTM), 100, 90)
+    assert np.array_equal(opened.probabilities(off), opened.probabilities(exact))
+    assert np.array_equal(opened.picture(off), opened.picture(exact))
+
+
 def test_images_without_a_place_are_looked_at_by_name(tmp_path, mapped):
     images = [write_image(tmp_path / f"{name}.png", image) for name, image in (("a", IMAGE), ("b", IMAGE[::-1]))]
     opened = pv_tf.open_map(mapped(*images).folder)

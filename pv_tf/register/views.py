@@ -54,6 +54,8 @@ def window_around(shape: shapely.Geometry) -> Window:
 
 def parts_in_view(store: BlockStore, view: View) -> Iterator[tuple[Window, Window]]:
     grid = store.sheet.grid
+    if shift := grid.shift_to(view.grid):  # a hair's difference between the grids must not add a row
+        return store.parts(Window(-shift[0], -shift[1], view.width, view.height))
     seen = grid.to_pixels(view.outline(grid.crs), grid.crs)
     return store.parts(window_around(seen))
 
