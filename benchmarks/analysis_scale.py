@@ -4,6 +4,7 @@ python -m benchmarks.analysis_scale WORK [KM]
 
 The maps are drawn, KM (10) wide, at 0.3 m. Each km² has 1,000 arrays, and brings 10,000 rows to the registers.
 Roofs hold two arrays and shift by up to 3 m. A fifth of the later arrays are new, and a tenth are extended.
+The model is unsure of a third of the arrays, so that `compare` looks at their imagery.
 One register is national, with a row for most roofs; the other has every row inside the imagery.
 """
 
@@ -57,9 +58,10 @@ def write_map(folder: Path, arrays: np.ndarray, sheets_a_side: int) -> None:
                     raster.write(np.full((3, *size), 128, np.uint8))
             levels = np.zeros((SHEET_PIXELS, SHEET_PIXELS), np.uint8)
             is_near = (abs(corners[:, 0] - origin - SHEET_PIXELS / 2) < SHEET_PIXELS / 2 + 100).all(axis=1)
-            for ring in np.rint(corners[is_near] - origin).astype(np.int32):
+            for index in np.flatnonzero(is_near):
+                ring = np.rint(corners[index] - origin).astype(np.int32)
                 cv2.polylines(levels, [ring], True, 20, 3)
-                cv2.fillConvexPoly(levels, ring, 250)
+                cv2.fillConvexPoly(levels, ring, 250 if index % 3 else 215)
             store = BlockStore(describe_sheet(str(path), ImageryOptions()), folder / "blocks" / str(number), BLOCK)
             for window in store.windows():
                 store.write(window, levels[window.toslices()], np.zeros((8, 8, 3), np.uint8))

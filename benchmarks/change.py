@@ -8,6 +8,7 @@ A third flight has all that done to it but the painting. Maps that WORK holds al
 """
 
 import argparse
+from collections import Counter
 from pathlib import Path
 
 import cv2
@@ -91,6 +92,10 @@ def measure(work: Path, painted: Region, **options: float) -> None:
     changes, _ = read_table(work / "changes" / "changes.gpkg", "changes")
     later = changes[changes.columns["flight"] == "later"]
     is_new, is_true = later.columns["status"] == "new", painted.shares_of(later.shapes) >= 0.5
+    tiles = Region(pv_tf.open_map(work / "later_map").layer("coverage")["geometry"])
+    is_inland = is_true & tiles.holds(shapely.buffer(later.shapes, SHIFT_METRES))
+    missed = later[is_true & ~is_new].columns
+    causes = Counter(reason or status for reason, status in zip(missed["reason"], missed["status"], strict=True))
     hits = int((is_new & is_true).sum())
     copy = pv_tf.compare_maps(work / "copy_map", work / "later_map", work / "no_changes", **options)
     pv_tf.compare_maps(work / "later_map", work / "earlier_map", work / "backwards", **options)
@@ -102,6 +107,8 @@ def measure(work: Path, painted: Region, **options: float) -> None:
         f"{int(is_true.sum())} of {len(is_true)}",
         f"{hits / is_new.sum():.3f}",
         f"{hits / is_true.sum():.3f}",
+        f"{is_new[is_inland].mean():.3f} of {is_inland.sum()}",
+        ", ".join(f"{count} {cause}" for cause, count in causes.most_common()),
         f"{summary['statuses']['removed']['count']}, {summary['removed_kwp'] / summary['earlier']['kwp']:.2%}",
         f"{(copy['added_kwp'] + copy['removed_kwp']) / copy['later']['kwp']:.2%}",
         f"{copy['statuses']['unsure']['kwp'] / copy['later']['kwp']:.2%}",
@@ -121,7 +128,8 @@ def main() -> None:
     for flight in ("earlier", "later", "copy"):
         pv_tf.map_imagery(options.work / flight, options.work / f"{flight}_map", model=options.model)
     of_copy = ("Copy: changed kWp", "Copy: unsure kWp")
-    print_row("--faint", "Painted out", "Precision", "Recall", "Removed", *of_copy, "Backwards: recall of removed")
+    of_new = ("Precision", "Recall", "Recall away from a tile's edge", "Missed as")
+    print_row("--faint", "Painted out", *of_new, "Removed", *of_copy, "Backwards: recall of removed")
     for given in [{"faint": faint} for faint in options.faint] or [{}]:
         measure(options.work, painted, **given)
 

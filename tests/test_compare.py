@@ -4,6 +4,7 @@ import inspect
 import shutil
 from dataclasses import MISSING, fields
 
+import cv2
 import numpy as np
 import pytest
 import rasterio
@@ -16,7 +17,7 @@ import pv_tf
 from pv_tf.analysis.changes.job import CompareSettings
 from pv_tf.analysis.changes.pairing import pair_up
 from pv_tf.analysis.matches.job import MatchSettings
-from tests.drawing import with_core, write_blue_model, write_image, write_layer, write_raster
+from tests.drawing import grid, with_core, write_blue_model, write_image, write_layer, write_raster
 from tests.helpers import ROOT, call, read_csv
 from tests.results import SURE, Result, box, fly
 
@@ -83,9 +84,10 @@ def test_faint_evidence_in_either_flight_is_unsure(flight, compared):
     assert compared(earlier, later, "--faint=0.4").counts == {"new": 1, "extended": 1, "unsure": 1}
 
 
-def test_a_trace_counts_where_the_model_hesitates(flight, compared):
+def test_without_imagery_a_trace_counts_where_the_model_hesitates(tmp_path, flight, compared):
     trace = {STAYS: 0.1, GOES: 0.1, GROWS: 0.95, (18, 40, 26, 44): 0.1}
     blank, full = flight("a", trace), flight("b", {STAYS: 0.75, GOES: 0.93, (10, 40, 26, 44): 0.95, COMES: 0.75})
+    (tmp_path / "a.tif").unlink()
     places = ((15, 12), (43, 12), (20, 42), (75, 43))
     forwards = compared(blank, full, "--faint=0.4")
     assert [forwards.at(*place)["reason"] for place in places] == ["trace", None, "trace", None]
@@ -94,6 +96,47 @@ def test_a_trace_counts_where_the_model_hesitates(flight, compared):
     assert {row["reason"] for row in backwards.rows} == {"trace", "weak", None} and "removed" not in backwards.counts
     pv_tf.open_map(full).review.decide("pv", box(*COMES))
     assert compared(full, blank).at(75, 43)["status"] == "removed"
+
+
+def textured(path, paint=(), gsd=0.2, shift=0, gain=1.0):
+    """Grey ground with a grain. `paint` gives boxes their colours."""
+    grain = cv2.resize(np.random.default_rng(0).uniform(60, 160, (30, 50)), (1000, 600))
+    image = np.repeat(grain[..., None], 3, axis=2)
+    for (left, top, right, bottom), colour in dict(paint).items():
+        image[top * 10 : bottom * 10, left * 10 : right * 10] = colour
+    image = np.roll(image, round(shift * 10), axis=1) * gain
+    return write_raster(path, cv2.resize(image, None, fx=0.1 / gsd, fy=0.1 / gsd).astype(np.uint8), grid(gsd))
+
+
+def with_probabilities(tmp_path, mapped, name, chances, **imagery):
+    """A map whose probabilities are drawn apart from its imagery."""
+    folder = mapped(fly(tmp_path / f"{name}.tif", chances, imagery.get("gsd", 0.2)), output=tmp_path / name).folder
+    (tmp_path / f"{name}_seen").mkdir()
+    textured(tmp_path / f"{name}_seen" / f"{name}.tif", **imagery)
+    (tmp_path / f"{name}.tif").unlink()
+    return folder
+
+
+@pytest.mark.parametrize(("shift", "gsd", "gain"), [(0, 0.2, 1), (2.5, 0.4, 0.7)])
+def test_the_imagery_settles_what_the_maps_leave_in_doubt(tmp_path, mapped, compared, shift, gsd, gain):
+    road, old, fresh, traced, gone = ((left, 20, left + 8, 26) for left in (6, 24, 42, 60, 78))
+    dark, trace = (20, 25, 45), 0.03
+    before = {"paint": dict.fromkeys((old, gone), dark), "shift": shift, "gsd": gsd, "gain": gain}
+    earlier = with_probabilities(tmp_path, mapped, "a", {traced: trace, gone: SURE}, **before)
+    chances = dict.fromkeys((road, old, fresh), 0.85) | {traced: 0.85, gone: trace}
+    later = with_probabilities(tmp_path, mapped, "b", chances, paint=dict.fromkeys((old, fresh, traced), dark))
+
+    def verdicts(result):
+        rows = [result.at(left + 4, 23) for left, *_ in (road, old, fresh, gone)]
+        return [row["reason"] or row["status"] for row in rows]
+
+    blind = compared(earlier, later)
+    assert verdicts(blind) == ["new", "new", "new", "trace"] and blind.summary["judged_without_imagery"] == 5
+    assert "For 5 such change(s) the imagery was missing" in blind.report
+    places = (f"--earlier_imagery={tmp_path / 'a_seen'}", f"--later_imagery={tmp_path / 'b_seen'}")
+    seen = compared(earlier, later, *places)
+    assert verdicts(seen) == ["alike", "alike", "new", "removed"] and seen.summary["judged_without_imagery"] == 0
+    assert seen.summary["added_kwp"] == pytest.approx(2 * 48 * KWP_PER_M2, rel=0.02) and "looks alike" in seen.report
 
 
 def test_an_array_that_lacked_a_core_is_not_new(tmp_path, flight, compared):

@@ -148,18 +148,18 @@ class MapFolder:
     def picture(self, view: View) -> np.ndarray | None:
         """The imagery as RGBA, clear where there is none. None if a sheet's file is not at hand."""
         sources = []
-        with gdal_environment():
-            for number in self._sheets_under(view.outline(self.description.crs), view.source):
-                if (sheet := self.imagery(number)) is None:
-                    return None
-                sources.append((self.description.sheets[number].store, partial(self._colours, sheet)))
-            return picture_in(sources, view)
+        for number in self._sheets_under(view.outline(self.description.crs), view.source):
+            if (sheet := self.imagery(number)) is None:
+                return None
+            sources.append((self.description.sheets[number].store, partial(self._colours, sheet)))
+        return picture_in(sources, view)
 
     def imagery(self, number: int) -> Sheet | None:
         """The sheet with that number as `reader` takes it, if its file is at hand."""
         if number not in self._imagery:
             mapped = self.description.sheets[number]
-            self._imagery[number] = mapped.whereabouts.recall(mapped.sheet, self.path)
+            with gdal_environment():
+                self._imagery[number] = mapped.whereabouts.recall(mapped.sheet, self.path)
         return self._imagery[number]
 
     @cached_property

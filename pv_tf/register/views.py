@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import shapely
 from affine import Affine
@@ -102,8 +103,8 @@ def picture_in(
     for store, read in sources:
         for _, part in parts_in_view(store, view):
             pixels, valid = read(part)
-            planes = np.where(valid, np.minimum(pixels.transpose(2, 0, 1), NODATA - 1), np.uint8(NODATA))
+            planes = np.minimum(cv2.split(pixels), NODATA - 1) | (~valid * np.uint8(NODATA))
             planes = onto_view(planes, store.sheet.grid, part, view, Resampling.bilinear)
-            seen = planes[0] != NODATA
-            picture[seen, :3], picture[seen, 3] = planes[:, seen].T, 255
+            seen = (planes[0] != NODATA) * np.uint8(255)
+            cv2.copyTo(cv2.merge([*planes, seen]), seen, picture)
     return picture

@@ -26,8 +26,8 @@ class CompareSettings(ResultOptions):
     faint: float = option(
         0.05, "A change is unsure if the other map's mean probability there reaches this.", above=0, most=1
     )
-    earlier_imagery: str | None = option(None, "Where the earlier sheets are now, for the pictures.")
-    later_imagery: str | None = option(None, "Where the later sheets are now, for the pictures.")
+    earlier_imagery: str | None = option(None, "Where the earlier sheets are now, to settle doubts and for pictures.")
+    later_imagery: str | None = option(None, "Where the later sheets are now.")
 
 
 def compare(earlier_path: Path, later_path: Path, settings: CompareSettings) -> dict[str, Any]:
@@ -47,6 +47,7 @@ def compare(earlier_path: Path, later_path: Path, settings: CompareSettings) -> 
         **{name: round(float(values.sum()), 3) for name, values in sums.items()},
         "statuses": totals_by_status(changes, STATUSES, ("area_m2", "kwp", *CHANGED_KWP)),
         "compared_km2": round(common_m2 / 1e6, 6),
+        "judged_without_imagery": lost.without_imagery + gained.without_imagery,
         "earlier": earlier.described() | {"not_compared": int((~lost.is_judged).sum())},
         "later": later.described() | {"not_compared": int((~gained.is_judged).sum())},
         "assumptions": {"max_shift": settings.max_shift, "faint": settings.faint},
@@ -60,4 +61,7 @@ def compare(earlier_path: Path, later_path: Path, settings: CompareSettings) -> 
 def one_line_summary(summary: dict[str, Any], output: Path) -> str:
     counts = ", ".join(f"{totals['count']:,} {status}" for status, totals in summary["statuses"].items())
     change = f"{summary['added_kwp']:,.1f} kWp added and {summary['removed_kwp']:,.1f} removed"
-    return f"{counts}: {change}, in {summary['compared_km2']:,.2f} km². See {output / REPORT_FILE}."
+    line = f"{counts}: {change}, in {summary['compared_km2']:,.2f} km². See {output / REPORT_FILE}."
+    if blind := summary["judged_without_imagery"]:
+        line += f" {blind:,} doubtful change(s) were judged without imagery; give --earlier_imagery or --later_imagery."
+    return line

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from pv_tf.analysis.changes.doubts import doubts
+from pv_tf.analysis.changes.cutouts import Frames, cutouts
+from pv_tf.analysis.changes.doubts import after_a_look, doubts, is_worth_a_look
 from pv_tf.analysis.changes.evidence import evidence_in
+from pv_tf.analysis.changes.looks import AROUND_METRES, Looks, looks_in
 from pv_tf.analysis.changes.pairing import Paired, pair_up, shifted
 from pv_tf.analysis.region import Region
 from pv_tf.analysis.standing import StandingMap
@@ -39,6 +41,7 @@ class Surplus:
     area: np.ndarray  # m² of that; else 0
     evidence: np.ndarray  # the other map's probability there
     doubt: np.ndarray  # why that part may be no change; else None
+    without_imagery: int  # how many of the parts wanted a look at imagery that is not at hand
 
 
 class Comparison:
@@ -77,7 +80,17 @@ class Comparison:
         confidence = np.where(columns.get("status", UNREVIEWED) == UNREVIEWED, columns["confidence"], 1)
         is_removal = ours.standing is self._maps[0]
         doubt[rows] = doubts(found, confidence[rows], is_paired[rows], is_removal, faint)
-        return Surplus(is_judged, is_paired, shapes, area, evidence, doubt)
+
+        is_open = is_worth_a_look(doubt[rows], confidence[rows], is_removal)
+        rows, is_at_edge = rows[is_open], found.unmapped[is_open] > 0
+        looks = self._looks(shapes[rows], ours.standing, other)
+        doubt[rows] = after_a_look(doubt[rows], looks, confidence[rows], is_at_edge)
+        return Surplus(is_judged, is_paired, shapes, area, evidence, doubt, int((~looks.had_imagery).sum()))
+
+    def _looks(self, shapes: np.ndarray, ours: StandingMap, theirs: StandingMap) -> Looks:
+        frames = Frames.around(shapes, AROUND_METRES + self.max_shift)
+        own, other = (cutouts(each, self._to_map(frames.outlines, each), frames.sizes) for each in (ours, theirs))
+        return looks_in(zip(own, other, strict=True), frames, self.max_shift)
 
     def _grown_parts(self, ours: Flight, theirs: Flight, is_paired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where a group has more area than in the other flight, and more than a fatter outline would give it."""

@@ -1,0 +1,79 @@
+"""How the ground under a shape looks in two flights. Light and season change what is around it too; panels do not."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pv_tf.analysis.changes.cutouts import Cutout, Frames
+
+RIM_METRES, AROUND_METRES = 2.0, 3.5  # the flights are laid on each other by the wider of the two
+LEAST_SEEN = 0.6  # of the shape, and of its rim, must lie on both flights
+LEAST_NOISE, MOST_NOISE = 0.015, 0.2  # as shares of the light; a rim that differs by more has changed too
+
+
+@dataclass(frozen=True)
+class Looks:
+    """For each shape, at the shift at which the two flights agree best. NaN where it was not seen in both."""
+
+    had_imagery: np.ndarray
+    difference: np.ndarray  # between the flights under the shape, in multiples of that on its rim
+    likeness: np.ndarray  # the flights' correlation over the shape and its rim
+    setting: np.ndarray  # the same over its surroundings alone
+
+
+def looks_in(pairs: Iterable[tuple[Cutout | None, Cutout | None]], frames: Frames, longest: float) -> Looks:
+    """`pairs` are each frame's cutouts: of the flight that shows the shape, and of the other."""
+    had_imagery, figures = np.zeros(len(frames.shapes), bool), np.full((3, len(frames.shapes)), np.nan)
+    for row, (ours, theirs) in enumerate(pairs):
+        if ours and theirs:
+            had_imagery[row] = True
+            figures[:, row] = looks_of(ours, theirs, frames.mask(row), frames.gsds[row], longest)
+    return Looks(had_imagery, *figures)
+
+
+def looks_of(ours: Cutout, theirs: Cutout, mask: np.ndarray, gsd: float, longest: float) -> tuple[float, float, float]:
+    """The three figures of `Looks` for one shape. The cutouts reach `longest` metres beyond its surroundings."""
+    reach = math.ceil(longest / gsd)
+    inner = np.s_[reach : mask.shape[0] - reach, reach : mask.shape[1] - reach]
+    own, valid = ours.light[inner], ours.valid[inner]
+    distance = np.where(valid, cv2.distanceTransform((~mask[inner]).view(np.uint8), cv2.DIST_L2, 5), np.inf)
+    inside = distance == 0
+    rim, around = (~inside & (distance <= max(metres / gsd, 2)) for metres in (RIM_METRES, AROUND_METRES))
+    if not (inside.any() and rim.any()):
+        return (math.nan,) * 3
+    place = best_place(own, theirs, inside | around)
+    other, seen = theirs.light[place], theirs.valid[place]
+    if min(seen[inside].mean(), seen[rim].mean()) < LEAST_SEEN:
+        return (math.nan,) * 3
+    inside, rim, around = inside & seen, rim & seen, around & seen
+    change = own - other
+    change = np.square(change - np.median(change[rim], axis=0)).mean(axis=2)
+    difference = math.sqrt(change[inside].mean()) / min(math.sqrt(np.median(change[rim])) + LEAST_NOISE, MOST_NOISE)
+    return difference, correlation(own, other, inside | rim), correlation(own, other, around)
+
+
+def best_place(own: np.ndarray, theirs: Cutout, region: np.ndarray) -> tuple[slice, slice]:
+    """Where in the larger cutout the region correlates best, over the pixels that both have."""
+
+    def sums(plane: np.ndarray, template: np.ndarray) -> np.ndarray:
+        return cv2.matchTemplate(plane, template, cv2.TM_CCORR)
+
+    weight, seen = region.astype(np.float32), theirs.valid.astype(np.float32)
+    middle = own[region].mean()  # float32 would lose a small variance beside a large mean
+    first, second = (own.mean(axis=2) - middle) * weight, (theirs.light.mean(axis=2) - middle) * seen
+    count = np.maximum(sums(seen, weight), 1)
+    means = sums(seen, first) / count, sums(second, weight) / count
+    variances = sums(seen, first**2) / count - means[0] ** 2, sums(second**2, weight) / count - means[1] ** 2
+    spread = np.sqrt((variances[0] + LEAST_NOISE**2) * (variances[1] + LEAST_NOISE**2))
+    fit = (sums(second, first) / count - means[0] * means[1]) / spread
+    fit[count < LEAST_SEEN / 2 * weight.sum()] = -1
+    left, top = cv2.minMaxLoc(fit, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, fit.shape))[3]
+    return np.s_[top : top + region.shape[0], left : left + region.shape[1]]
+
+
+def correlation(own: np.ndarray, other: np.ndarray, where: np.ndarray) -> float:
+    first, second = (light[where] - light[where].mean(axis=0) for light in (own, other))
+    return float((first * second).sum() / math.sqrt(np.square(first).sum() * np.square(second).sum() + 1e-9))
