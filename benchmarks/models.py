@@ -31,7 +31,9 @@ def multiply_accumulates(model: str) -> float:
     total = 0
     for operation in graph.get_ops():
         if "Convolution" in operation.get_type_name():
-            total += math.prod(operation.get_input_shape(1)) * math.prod(list(operation.get_output_shape(0))[2:])
+            is_transposed = "Backprop" in operation.get_type_name()
+            places = operation.get_input_shape(0) if is_transposed else operation.get_output_shape(0)
+            total += math.prod(operation.get_input_shape(1)) * math.prod(list(places)[2:])
         elif operation.get_type_name() == "MatMul":
             total += math.prod(operation.get_output_shape(0)) * list(operation.get_input_shape(0))[-1]
     return total * (256 / size) ** 2

@@ -11,6 +11,7 @@ from tqdm import tqdm
 from pv_tf.inference.runtimes.onnx_runtime import open_session
 
 LIMIT = 127
+OUTPUT_AXES = {"Conv": 0, "ConvTranspose": 1, "MatMul": -1}  # of each layer's weights
 SAMPLED_VALUES, SENSITIVITY_WINDOWS = 4096, 8
 MOST_DISAGREEMENT = 0.04
 log = logging.getLogger("pv_tf")
@@ -22,7 +23,7 @@ def to_int8(model: onnx.ModelProto, windows: np.ndarray) -> onnx.ModelProto:
     layers = [
         node
         for node in model.graph.node
-        if node.op_type in ("Conv", "MatMul") and node.input[1] in constants and "_dct" not in node.name
+        if node.op_type in OUTPUT_AXES and node.input[1] in constants and "_dct" not in node.name
     ]
     scales = activation_scales(model, {node.input[0] for node in layers}, windows)
     reference = probabilities(model, windows)
@@ -106,7 +107,7 @@ def with_qdq(source: onnx.ModelProto, layers: Collection[str], scales: Mapping[s
     for node in model.graph.node:
         if node.name in layers:
             weights = np.abs(numpy_helper.to_array(constants[node.input[1]]))
-            axis = 0 if node.op_type == "Conv" else weights.ndim - 1
+            axis = OUTPUT_AXES[node.op_type] % weights.ndim
             peaks = np.moveaxis(weights, axis, 0).reshape(weights.shape[axis], -1).max(axis=1)
             node.input[0] = pair(node.input[0], np.array(scales[node.input[0]]))
             node.input[1] = pair(node.input[1], np.maximum(peaks, 1e-8) / LIMIT, axis=axis)

@@ -12,6 +12,7 @@ OPERATORS = {
         "Clip",
         "Concat",
         "Conv",
+        "ConvTranspose",
         "DequantizeLinear",
         "Div",
         "Erf",

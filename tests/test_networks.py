@@ -184,7 +184,7 @@ def test_a_model_that_holds_code_is_not_loaded(tmp_path):
         load_network(tmp_path / "model.keras")
 
 
-@pytest.mark.parametrize("architecture", ["compact", "convnext"])
+@pytest.mark.parametrize("architecture", ["compact", "convnext", "effi_unet"])
 def test_the_packed_head_gives_the_same_logits(architecture):
     from pv_tf.models.packed_head import with_packed_head
 

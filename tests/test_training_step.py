@@ -109,10 +109,11 @@ def test_a_gpus_step_compiles_with_bilinear_upsampling_in_float16(monkeypatch):
     assert model.jit_compile and model.compute_dtype == "float16" and losses[-1] < losses[0]
 
 
-def test_the_copy_for_a_cpu_has_the_gradients_of_the_stock_layers(tensorflow):
+@pytest.mark.parametrize("has_skip", [False, True])
+def test_the_copy_for_a_cpu_has_the_gradients_of_the_stock_layers(tensorflow, has_skip):
     import keras
 
-    from pv_tf.models.blocks import conv_bn_relu, upsample
+    from pv_tf.models.blocks import concatenate, conv_bn_relu, upsample
     from pv_tf.models.convnext import convnext_block
     from pv_tf.models.options import NetworkOptions
     from pv_tf.training.acceleration import training_copy
@@ -120,9 +121,11 @@ def test_the_copy_for_a_cpu_has_the_gradients_of_the_stock_layers(tensorflow):
 
     pixels, devices = keras.Input((12, 10, 3)), Devices()
     features = convnext_block(conv_bn_relu(pixels, 3, 8, "first"), "stages.0.blocks.0")
-    network, devices.has_gpu = keras.Model(pixels, upsample(upsample(features), "bilinear")), False
+    joined = concatenate([upsample(features), *[upsample(pixels, "bilinear")] * has_skip])
+    network, devices.has_gpu = keras.Model(pixels, upsample(conv_bn_relu(joined, 3, 8, "folded"), "bilinear")), False
     copy = training_copy(network, NetworkOptions(), "float32", devices)
-    assert sum(type(ours) is not type(stock) for ours, stock in zip(copy.layers, network.layers, strict=True)) == 5
+    swapped = sum(type(ours) is not type(stock) for ours, stock in zip(copy.layers, network.layers, strict=True))
+    assert swapped == 7 + has_skip and type(copy.get_layer("folded_conv")).__name__ == "FoldedConv2D"
     random, results = np.random.default_rng(0), []
     images, upstream = (random.standard_normal((2, *shape), np.float32) for shape in ((12, 10, 3), (48, 40, 8)))
     for model in (network, copy):

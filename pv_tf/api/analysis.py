@@ -33,7 +33,7 @@ def compare_maps(
         zones: A polygon layer (FILE or FILE:LAYER) to sum by. Else the later map's zones, or the earlier's.
         zone_field: The field that names a zone. Else `name`, `zone`, `id` or the only text field.
         encoding: The encoding, such as "cp1252", of a Shapefile that does not state one. Else UTF-8.
-        earlier_imagery: Where the earlier sheets are now, to settle doubts and for pictures: a file, folder, glob or URL.
+        earlier_imagery: Where the earlier sheets are now: a file, folder, glob or URL.
         later_imagery: Where the later sheets are now.
         csv: "excel" keeps codes such as 01001 as text there; "semicolon" also writes ; and decimal commas.
         overwrite: Replace the result of other maps in the output folder.

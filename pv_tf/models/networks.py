@@ -13,6 +13,7 @@ import keras
 from pv_tf.core.errors import PvTfError, one_line
 from pv_tf.models import compact, convnext, dsfa_swin, effi_unet
 from pv_tf.models.blocks import MASK_LOGIT
+from pv_tf.models.folded_upsampling import call_folded
 from pv_tf.models.options import NetworkOptions
 
 # Importing them also lets Keras load their layers.
@@ -65,6 +66,6 @@ def rebuilt(network: keras.Model, replace: Callable[[keras.Layer], keras.Layer |
     def clone(operation: keras.Operation) -> keras.Operation:
         return replace(operation) or type(operation).from_config(operation.get_config())
 
-    copy = keras.models.clone_model(network, clone_function=clone)
+    copy = keras.models.clone_model(network, clone_function=clone, call_function=call_folded)
     copy.set_weights(network.get_weights())
     return copy

@@ -10,6 +10,8 @@ import keras
 import tensorflow as tf
 from keras import layers
 
+from pv_tf.models.folded_upsampling import FoldedConv2D, is_foldable
+
 
 class FusedBatchNormalization(layers.BatchNormalization):
     def call(self, inputs: tf.Tensor, training: bool | None = None) -> tf.Tensor:
@@ -103,5 +105,7 @@ STAND_INS: dict[type, type[keras.Layer]] = {
 
 
 def single_kernel(layer: keras.Layer) -> keras.Layer | None:
+    if is_foldable(layer):
+        return FoldedConv2D.from_config(layer.get_config())
     kind = Gelu if is_gelu(layer) else WideDepthwiseConv2D if is_wide_depthwise(layer) else STAND_INS.get(type(layer))
     return kind.from_config(layer.get_config()) if kind else None
