@@ -21,7 +21,7 @@ from export.serving_files import WARMUP_FILE, as_png, configuration_files, warmu
 from pv_tf.core.cli import run_command
 from pv_tf.core.errors import require
 from pv_tf.core.files import write_bytes, write_text
-from pv_tf.core.libraries import start_tensorflow
+from pv_tf.core.libraries import held_back_stderr, start_tensorflow
 from pv_tf.core.outputs import OutputFolder
 from pv_tf.core.settings import option
 from pv_tf.inference.bundle import KERAS_FILE, Bundle, open_bundle
@@ -80,10 +80,10 @@ def build_version(bundle: Bundle, folder: Path) -> None:
     exported = loaded.signatures["serving_default"](image=windows)["probability"].numpy()
     check_agreement("SavedModel", exported, source.predict(windows), card)
     if "encoded" in loaded.signatures:
-        image = np.hstack([windows[0], windows[1]])[
-            7:, 9:
-        ]  # shorter than a window and wider, so it is mirrored and blended
-        png = loaded.signatures["encoded"](image_bytes=as_png(image))["mask_bytes"].numpy()[0]
+        # Shorter than a window and wider, so that it is mirrored and blended.
+        image = np.hstack([windows[0], windows[1]])[7:, 9:]
+        with held_back_stderr():  # without AVX-512, oneDNN logs a harmless fallback as an error
+            png = loaded.signatures["encoded"](image_bytes=as_png(image))["mask_bytes"].numpy()[0]
         mask, expected = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE) > 0, source.predict(image)
         wrong = (mask != (expected > card.threshold)) & (np.abs(expected - card.threshold) > 1e-3)
         require(not wrong.any(), f"the `encoded` signature gets {wrong.sum()} pixels wrong; the export was not kept")
