@@ -186,10 +186,16 @@ def test_a_model_that_holds_code_is_not_loaded(tmp_path):
 
 @pytest.mark.parametrize("architecture", ["compact", "convnext", "effi_unet"])
 def test_the_packed_head_gives_the_same_logits(architecture):
+    import keras
+
     from pv_tf.models.packed_head import with_packed_head
 
     network, pixels = build(32, architecture=architecture), np.abs(noise(2, 32, 32, 3)) * 80
     randomised(network.get_layer("mask_logit_conv"))
-    packed, expected = with_packed_head(network), np.asarray(network(pixels, training=True))[..., :1]
+    packed = with_packed_head(network)
+    # One pass gives the features for both heads, since blocks drop out at random.
+    head = network.get_layer("mask_logit_conv").input
+    features, logits = keras.Model(network.input, [head, network.output])(pixels, training=True)
+    found, expected = np.asarray(keras.Model(head, packed.output)(features)), np.asarray(logits)[..., :1]
     assert packed.get_layer("mask_logit_conv").filters == 16 and expected[:, ::4, ::4].std() > 0.1
-    assert np.asarray(packed(pixels, training=True)) == pytest.approx(expected, abs=1e-4)
+    assert found == pytest.approx(expected, abs=1e-4)

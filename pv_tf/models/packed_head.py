@@ -16,6 +16,8 @@ def with_packed_head(network: keras.Model) -> keras.Model:
     head = network.get_layer(f"{MASK_LOGIT}_conv")
     kernel, bias = head.get_weights()
     subpixels = math.isqrt(head.filters)
+    if head.input.shape[1] * subpixels != network.input.shape[1]:  # its logits are interpolated
+        return network
     places, width = SIDE // subpixels, kernel.shape[2]
     # The last four axes are the place and the subpixel down, and the same across.
     packed = np.zeros((places + 2, places + 2, width, places, subpixels, places, subpixels), np.float32)
