@@ -2,7 +2,8 @@
 
 python -m benchmarks.ablations RECORDS WORK [--rows ROW...] [--seeds 0 1 2] [--jobs 6]
 
-Finished runs are kept. Each is chosen and thresholded on validation, and then scored on the test split.
+RECORDS holds a records folder for each labelled set. Finished runs are kept. Each is thresholded on validation, and
+then scored on the test splits.
 """
 
 import argparse
@@ -16,12 +17,24 @@ from pathlib import Path
 
 from benchmarks.timing import print_row
 
+SHARES = {
+    "california": 8,
+    "jiangsu_roofs": 2,
+    "jiangsu_farms": 2,
+    "hongkong": 3,
+    "karachi": 2,
+    "japan": 1,
+    "britain": 2,
+}
 BUDGET = (
-    *("--crop_size=128", "--window_size=128", "--batch_size=64", "--epochs=3", "--steps_per_epoch=400"),
+    *("--crop_size=224", "--window_size=224", "--batch_size=16", "--epochs=1", "--steps_per_epoch=1600"),
     *("--focus=0.7", "--rotation=0.3", "--brightness=0.2", "--colour=0.15", "--warmup=0.05"),
+    f"--data_weights={','.join(map(str, SHARES.values()))}",
 )
 EFFI = ("--architecture=effi_unet", "--learning_rate=0.001")
 SWIN = ("--flagfile=dsfa_swin_imagenet.flags",)
+PLAIN = ("--dwa=none", "--nomluh", "--nopar", "--nodsfa", "--norefined_skips")
+FROM_RANDOM = ("--encoder_weights=none", "--encoder_rate_share=0.5")
 COMPACT = (
     "--architecture=compact",
     "--nogfm",
@@ -35,39 +48,54 @@ ROWS = {
     "effi_plain": (*EFFI, "--nogfm", "--noedn"),
     "effi_gfm": (*EFFI, "--noedn"),
     "effi_whole": EFFI,
-    "swin_plain": (*SWIN, "--dwa=none", "--nomluh", "--nopar", "--nodsfa", "--norefined_skips"),
+    "swin_plain": (*SWIN, *PLAIN),
     "swin_skips": (*SWIN, "--dwa=none", "--nomluh", "--nopar", "--nodsfa"),
     "swin_dsfa": (*SWIN, "--dwa=none", "--nomluh", "--nopar"),
     "swin_par": (*SWIN, "--dwa=none", "--nomluh"),
     "swin_mluh": (*SWIN, "--dwa=none"),
     "swin_whole": SWIN,
+    "swin_wbce_alone": (*SWIN, "--dice_weight=0", "--lovasz_weight=0"),
+    "swin_one_head": (*SWIN, "--nomluh"),
+    "random_plain": (*SWIN, *FROM_RANDOM, *PLAIN),
+    "random_split": (*SWIN, *FROM_RANDOM, "--dwa=split"),
 }
 SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-SCORES = ("val_iou", "iou", "mean_image_iou", "boundary_f1", "array_f1")
+SCORES = ("iou", "mean_image_iou", "boundary_f1", "array_f1")
 
 
 def train(row: str, seed: int, records: Path, work: Path) -> None:
     model, scores = work / f"{row}_{seed}", work / f"{row}_{seed}.json"
     if scores.exists():
         return
-    flags = (*ROWS[row], *BUDGET, f"--seed={seed}", f"--data={records}", f"--output={model}", f"--scores={scores}")
+    data = ",".join(str(records / name) for name in SHARES)
+    flags = (*ROWS[row], *BUDGET, f"--seed={seed}", f"--data={data}", f"--output={model}", f"--scores={scores}")
     with model.with_suffix(".log").open("a") as log:
-        command = [sys.executable, "-m", "benchmarks.jax_training", *flags]
+        command = [sys.executable, "-m", "benchmarks.jax_training", "--workers=1", *flags]
         if subprocess.call(command, stderr=log, env=os.environ | SHARED_GPU):
             print(f"{model.name} did not finish; see {log.name}", file=sys.stderr)
 
 
+def figures(path: Path) -> dict[str, float]:
+    """Each score's mean over the sets, and each set's own `mean_image_iou`."""
+    run = json.loads(path.read_text())
+    means = {key: statistics.mean(scores[key] or 0 for scores in run["test"].values()) for key in SCORES}
+    return (
+        {"val_iou": run["val_iou"]} | means | {name: scores["mean_image_iou"] for name, scores in run["test"].items()}
+    )
+
+
 def print_table(rows: list[str], work: Path) -> None:
-    found = {row: [json.loads(path.read_text()) for path in sorted(work.glob(f"{row}_[0-9].json"))] for row in rows}
-    print_row("Run", "Seeds", *SCORES)
+    found = {row: runs for row in rows if (runs := [figures(path) for path in work.glob(f"{row}_[0-9].json")])}
+    if not found:
+        sys.exit(f"No run has finished in {work}.")
+    keys = list(next(iter(found.values()))[0])
+    print_row("Run", "Seeds", *keys)
     for row, runs in found.items():
-        if runs:
-            print_row(row, len(runs), *(f"{statistics.mean(run[key] or 0 for run in runs):.3f}" for key in SCORES))
+        print_row(row, len(runs), *(f"{statistics.mean(run[key] for run in runs):.3f}" for key in keys))
     if repeated := [runs for runs in found.values() if len(runs) > 1]:
         freedom = sum(len(runs) - 1 for runs in repeated)
         squares = (
-            sum((len(runs) - 1) * statistics.variance(run[key] or 0 for run in runs) for runs in repeated)
-            for key in SCORES
+            sum((len(runs) - 1) * statistics.variance(run[key] for run in runs) for runs in repeated) for key in keys
         )
         print_row("Standard deviation between seeds", "", *(f"{(total / freedom) ** 0.5:.3f}" for total in squares))
 

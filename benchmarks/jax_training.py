@@ -23,7 +23,7 @@ from pv_tf.training.defaults import further_defaults
 
 @dataclass(frozen=True, kw_only=True)
 class ScoredRunSettings(EngineSettings):
-    scores: Path | None = option(None, "Afterwards, score the first folder's test split into this JSON file.")
+    scores: Path | None = option(None, "Afterwards, score each folder's test split into this JSON file.")
 
 
 def run(settings: ScoredRunSettings) -> None:
@@ -38,8 +38,12 @@ def run(settings: ScoredRunSettings) -> None:
             best = next(row for row in state.history if row["epoch"] == state.best_epoch)
             rule = Rule(best["threshold"], best.get("core_threshold") or None)
             segmenter = Segmenter(dataclasses.replace(plan.card, window_size=plan.crop_size), engine.runtime(network))
-            scores = evaluate_tiles(segmenter, read_tiles(plan.sources[0], "test"), rule).scores
-            write_json(settings.scores, scores | {"val_iou": best["val_iou"], "history": state.history})
+            scores = {
+                records.folder.name: evaluate_tiles(segmenter, read_tiles(records, "test"), rule).scores
+                for records in plan.sources
+                if records.manifest.counts["test"]
+            }
+            write_json(settings.scores, {"test": scores, "val_iou": best["val_iou"], "history": state.history})
 
 
 if __name__ == "__main__":

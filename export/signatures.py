@@ -8,8 +8,8 @@ import tensorflow as tf
 
 from pv_tf.inference.bundle import KERAS_FILE, Bundle
 from pv_tf.inference.card import Card
-from pv_tf.models.networks import inference_network, load_network, rebuilt
-from pv_tf.models.tensorflow_kernels import single_kernel
+from pv_tf.models.networks import inference_network, load_network
+from pv_tf.models.tensorflow_kernels import rebuilt, single_kernel
 
 MOST_SIDE, MOST_BYTES = 2048, 16 << 20
 PNG_START = b"\x89PNG\r\n\x1a\n"

@@ -4,7 +4,7 @@ A network takes float32 [N, S, S, bands] in 0..255 and returns a channel of logi
 """
 
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,7 +13,6 @@ import keras
 from pv_tf.core.errors import PvTfError, one_line
 from pv_tf.models import compact, convnext, dsfa_swin, effi_unet
 from pv_tf.models.blocks import MASK_LOGIT
-from pv_tf.models.folded_upsampling import call_folded
 from pv_tf.models.options import NetworkOptions
 
 # Importing them also lets Keras load their layers.
@@ -58,14 +57,3 @@ def inference_network(network: keras.Model) -> keras.Model:
     """Pixels to one probability map, without the heads that only training uses. Weights are shared."""
     logit = network.get_layer(MASK_LOGIT).output
     return keras.Model(network.input, keras.layers.Activation("sigmoid", dtype="float32", name="probability")(logit))
-
-
-def rebuilt(network: keras.Model, replace: Callable[[keras.Layer], keras.Layer | None]) -> keras.Model:
-    """A copy with the same weights, in which `replace` may swap any layer for an equivalent."""
-
-    def clone(operation: keras.Operation) -> keras.Operation:
-        return replace(operation) or type(operation).from_config(operation.get_config())
-
-    copy = keras.models.clone_model(network, clone_function=clone, call_function=call_folded)
-    copy.set_weights(network.get_weights())
-    return copy

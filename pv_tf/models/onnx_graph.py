@@ -5,9 +5,9 @@ import onnx
 import tensorflow as tf
 import tf2onnx
 
-from pv_tf.models.networks import inference_network, rebuilt
+from pv_tf.models.networks import inference_network
 from pv_tf.models.packed_head import with_packed_head
-from pv_tf.models.tensorflow_kernels import single_kernel
+from pv_tf.models.tensorflow_kernels import rebuilt, single_kernel
 
 OPSET = 17
 

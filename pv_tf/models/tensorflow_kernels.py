@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 from keras import layers
 
-from pv_tf.models.folded_upsampling import FoldedConv2D, is_foldable
+from pv_tf.models.folded_upsampling import FoldedConv2D, call_folded, is_foldable
 
 
 class FusedBatchNormalization(layers.BatchNormalization):
@@ -109,3 +109,14 @@ def single_kernel(layer: keras.Layer) -> keras.Layer | None:
         return FoldedConv2D.from_config(layer.get_config())
     kind = Gelu if is_gelu(layer) else WideDepthwiseConv2D if is_wide_depthwise(layer) else STAND_INS.get(type(layer))
     return kind.from_config(layer.get_config()) if kind else None
+
+
+def rebuilt(network: keras.Model, replace: Callable[[keras.Layer], keras.Layer | None]) -> keras.Model:
+    """A copy with the same weights, in which `replace` may swap any layer for an equivalent."""
+
+    def clone(operation: keras.Operation) -> keras.Operation:
+        return replace(operation) or type(operation).from_config(operation.get_config())
+
+    copy = keras.models.clone_model(network, clone_function=clone, call_function=call_folded)
+    copy.set_weights(network.get_weights())
+    return copy

@@ -7,9 +7,9 @@ import tensorflow as tf
 from keras import layers
 
 from pv_tf.core.settings import part_of
-from pv_tf.models.networks import dtype_policy, rebuilt, with_precision
+from pv_tf.models.networks import dtype_policy, with_precision
 from pv_tf.models.options import NetworkOptions
-from pv_tf.models.tensorflow_kernels import is_gelu, single_kernel
+from pv_tf.models.tensorflow_kernels import is_gelu, rebuilt, single_kernel
 from pv_tf.models.window_attention import WindowAttention
 from pv_tf.training.distribution import AgreedLossScaling, Devices
 from pv_tf.training.losses import loss_for
