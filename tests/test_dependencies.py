@@ -1,10 +1,10 @@
 """The lists of dependencies agree with one another, and with what the code imports. pyproject.toml is their source."""
 
 import sys
+import tomllib
 from importlib.metadata import packages_distributions
 
 import grimp
-import tomllib
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 

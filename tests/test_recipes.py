@@ -1,9 +1,9 @@
 """The packaged recipes, and how a flagfile is found."""
 
 import dataclasses
+import tomllib
 
 import pytest
-import tomllib
 
 from pv_tf.core.cli import parse
 from pv_tf.core.recipes import packaged_recipes

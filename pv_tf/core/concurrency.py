@@ -4,12 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
-from typing import TypeVar
 
 import cv2
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 POLL_SECONDS = 0.1
 _this_thread = threading.local()
 
@@ -19,7 +16,9 @@ def cores() -> int:
     return cv2.getNumberOfCPUs()
 
 
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def map_ahead[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
     """Like `map`, on threads that stay just ahead of the consumer. With no threads, it is `map`."""
     if not threads:
         yield from map(function, items)
@@ -39,7 +38,7 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads
         pool.shutdown(cancel_futures=True)
 
 
-def interruptibly(function: Callable[[], Result]) -> Result:
+def interruptibly[Result](function: Callable[[], Result]) -> Result:
     """Call native code that may block for long. Ctrl-C, or the end of the `map_ahead` that called, leaves it behind."""
     outcome: Future[Result] = Future()
 

@@ -7,11 +7,10 @@ from collections.abc import Iterable, Mapping, Set
 from numbers import Number
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from pv_tf.core.errors import PvTfError, require
 
-Settings = TypeVar("Settings")
 REQUIRED: Any = dataclasses.MISSING
 EXPECTED = {bool: "true or false", int: "a whole number", float: "a number such as 0.5", str: "text"}
 TRUTHS = dict.fromkeys((True, "true", "1"), True) | dict.fromkeys((False, "false", "0"), False)
@@ -30,7 +29,7 @@ def without_none(hint: Any) -> Any:
     return hint
 
 
-def settings_from(kind: type[Settings], given: Mapping[str, Any]) -> Settings:
+def settings_from[Settings](kind: type[Settings], given: Mapping[str, Any]) -> Settings:
     """Checked settings from Python values or from the text of flags. None means the default."""
     hints = {name: without_none(hint) for name, hint in get_type_hints(kind).items()}
     for name in given:
@@ -88,7 +87,7 @@ def check_options(settings: Any, hints: Mapping[str, Any]) -> None:
                 require(most is None or number <= most, f"--{field.name} must be at most {most}, not {number}")
 
 
-def part_of(settings: Any, kind: type[Settings]) -> Settings:
+def part_of[Settings](settings: Any, kind: type[Settings]) -> Settings:
     """The fields of one of the base classes of `settings`, as an instance of that class."""
     return kind(**{field.name: getattr(settings, field.name) for field in dataclasses.fields(kind)})  # type: ignore[arg-type]
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from pv_tf.core.settings import option
 from pv_tf.geo.layers import Layer, read_layer
 from pv_tf.geo.text import EncodingOption, as_text, comparable
 
-Key = TypeVar("Key")
 EVERY_CLASS, NO_CLASS = "all", "(empty)"
 MOST_CLASSES_LISTED = 30
 CLASS_FIELD = re.compile(
@@ -30,7 +28,7 @@ class ClassOptions(EncodingOption):
     class_field: str | None = option(None, "The field of a GIS layer that holds the classes. Else found by itself.")
 
 
-def choose_classes(
+def choose_classes[Key](
     names: Mapping[Key, str], used: Collection[Key], wanted: Sequence[str], source: str | Path
 ) -> set[Key]:
     """A class is known by its name or else by its key, such as its number."""

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import rasterio
@@ -19,7 +19,6 @@ from pv_tf.geo.failures import not_fetched, unreadable
 from pv_tf.geo.jpeg import HARMLESS_WARNING, decode_jpegs
 from pv_tf.geo.orientation import Orientation, orientation_of
 
-Result = TypeVar("Result")
 RETRY_PAUSES = (0, 0.5, 2)
 REFUSED_BY_SERVER = re.compile(r"response.code\D{1,2}40[0-7]")
 
@@ -68,7 +67,7 @@ class RasterFile:
         planes = self.call(lambda dataset: getattr(dataset, method)(indexes, window=window, out=out))
         return self.orientation.upright(planes) if self.orientation else planes
 
-    def call(self, action: Callable[[rasterio.DatasetReader], Result]) -> Result:
+    def call[Result](self, action: Callable[[rasterio.DatasetReader], Result]) -> Result:
         """Apply `action` to the dataset, as often as it takes."""
         pauses = list(RETRY_PAUSES)
         while True:
@@ -92,7 +91,7 @@ class RasterFile:
             raise unreadable(self.path, error) from None
         self._is_strict = False
 
-    def _attempt(self, action: Callable[[rasterio.DatasetReader], Result], is_strict: bool) -> Result:
+    def _attempt[Result](self, action: Callable[[rasterio.DatasetReader], Result], is_strict: bool) -> Result:
         # By default, GDAL pads a damaged JPEG instead of reporting it.
         strictness = {"GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"} if is_strict else {}
         with self._lock, gdal_environment(**strictness):

@@ -4,7 +4,6 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -18,12 +17,11 @@ from pv_tf.inference.card import Card, PixelSize
 from pv_tf.inference.runtimes.protocol import Runtime
 from pv_tf.records.tile import Tile
 
-Tag = TypeVar("Tag")
 Resize = Callable[[np.ndarray, int, int], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Piece(Generic[Tag]):
+class Piece[Tag]:
     """An image at the model's scale. The tag comes back with its probabilities."""
 
     tag: Tag
@@ -76,7 +74,7 @@ class Segmenter:
         self.card.zoom(tile.gsd, tile.source)  # so that a refusal names it
         return self.piece(tile, tile.image, tile.valid, square(tile.gsd))
 
-    def piece(
+    def piece[Tag](
         self,
         tag: Tag,
         image: np.ndarray,
@@ -106,7 +104,7 @@ class Segmenter:
             )
             yield probability
 
-    def stream(self, pieces: Iterable[Piece[Tag]], quantised: bool = False) -> Iterator[tuple[Tag, np.ndarray]]:
+    def stream[Tag](self, pieces: Iterable[Piece[Tag]], quantised: bool = False) -> Iterator[tuple[Tag, np.ndarray]]:
         """The runtime sees one unbroken run of windows, so it never idles between pieces.
 
         With `quantised`, probabilities come as bytes in 0..LEVELS.

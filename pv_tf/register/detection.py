@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import shapely
@@ -23,7 +22,6 @@ from pv_tf.register.views import View, levels_in, window_around
 
 MOST_THREADS = 4
 COVERAGE_STEP = 4
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def unpacked(content: bytes, shape: tuple[int, int]) -> np.ndarray:
     return np.unpackbits(np.frombuffer(zlib.decompress(content), np.uint8), count=shape[0] * shape[1]).reshape(shape)
 
 
-def for_each_sheet(work: Callable[[int, int], Result], plane: Plane) -> Iterator[Result]:
+def for_each_sheet[Result](work: Callable[[int, int], Result], plane: Plane) -> Iterator[Result]:
     """Calls `work` with a sheet's number, and with the threads that are left for its blocks."""
     threads = min(cores(), MOST_THREADS)
     # Threads go to the blocks of a few sheets, or to many sheets. On small ones they would only queue for the GIL.

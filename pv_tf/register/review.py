@@ -5,9 +5,9 @@ Nothing is cached and the file is never held open, so what another program saves
 
 import sqlite3
 from collections.abc import Iterable, Sequence, Set
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import shapely
@@ -26,9 +26,9 @@ from pv_tf.register.review_squares import checked_squares
 from pv_tf.register.tables import Table
 
 PV, NOT_PV = "pv", "not_pv"
-Shapes: TypeAlias = shapely.Geometry | Sequence[shapely.Geometry] | np.ndarray
+type Shapes = shapely.Geometry | Sequence[shapely.Geometry] | np.ndarray
 DECISION_TEXTS = ("verdict", "source", "note")
-StoredDecision: TypeAlias = tuple[int, bytes, Any, Any, Any]  # its id, its geometry, and those texts
+type StoredDecision = tuple[int, bytes, Any, Any, Any]  # its id, its geometry, and those texts
 SQUARE_NOTE = "square "
 
 
@@ -143,7 +143,7 @@ class Review:
         is_sound = (shapely.get_dimensions(given) == 2).all() and np.isfinite(shapely.get_coordinates(given)).all()
         require(is_sound and shapely.area(repair(given)).all(), "a decision needs a polygon that has an area")
         polygons = shapely.get_parts(given)
-        now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+        now = datetime.now(UTC).isoformat(timespec="seconds")
         values = {"verdict": verdict, "note": note, "source": source, "decided": now}
         columns = {name: np.full(len(polygons), value, object) for name, value in values.items() if value}
         return self._file.append(database, DECISIONS, Table(polygons, columns))

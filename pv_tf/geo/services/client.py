@@ -6,14 +6,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 from http import HTTPStatus
-from typing import TypeVar
 
 import requests
 
 from pv_tf.core.concurrency import interruptibly
 from pv_tf.geo.services.address import Address
 
-Result = TypeVar("Result")
 CONNECTIONS = 4
 RETRY_PAUSES: tuple[float, ...] = (0.2, 1, 3, 8)
 CONNECT_SECONDS, STALL_SECONDS, LONGEST_WAIT = 20, 60, 120
@@ -41,7 +39,7 @@ class Client:
         self._session.headers["User-Agent"] = "pv-tf"
         self._not_before = 0.0
 
-    def get(self, url: str, read: Callable[[bytes], Result], retries: bool = True) -> Result:
+    def get[Result](self, url: str, read: Callable[[bytes], Result], retries: bool = True) -> Result:
         """`read` makes sense of the reply. If it raises RequestError, the request has failed like any other."""
         pauses = list(RETRY_PAUSES) if retries else []
         while True:

@@ -25,7 +25,7 @@ def open_session(graph: bytes, providers: tuple[str, ...] = (CPU,), threads: int
     options.add_session_config_entry("session.disable_quant_qdq", "1")
     usable = [provider for provider in providers if provider in onnxruntime.get_available_providers()]
     with redirect_stdout(sys.stderr):  # where it reports a GPU that does not start; stdout is for results
-        if CUDA in usable and hasattr(onnxruntime, "preload_dlls"):  # since 1.21
+        if CUDA in usable:
             onnxruntime.preload_dlls()  # it does not otherwise look for CUDA and cuDNN among pip's packages
         session = onnxruntime.InferenceSession(graph, options, providers=usable)
     session.disable_fallback()  # or a GPU that fails hands the job to the CPU, under the GPU's name
