@@ -27,7 +27,7 @@ SHARES = {
     "britain": 2,
 }
 BUDGET = (
-    *("--crop_size=224", "--window_size=224", "--batch_size=16", "--epochs=1", "--steps_per_epoch=1600"),
+    *("--crop_size=224", "--window_size=224", "--batch_size=16", "--epochs=1", "--steps_per_epoch=800"),
     *("--focus=0.7", "--rotation=0.3", "--brightness=0.2", "--colour=0.15", "--warmup=0.05"),
     f"--data_weights={','.join(map(str, SHARES.values()))}",
 )
@@ -59,7 +59,11 @@ ROWS = {
     "random_plain": (*SWIN, *FROM_RANDOM, *PLAIN),
     "random_split": (*SWIN, *FROM_RANDOM, "--dwa=split"),
 }
-SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+# With XLA's own tuning, compiling takes longer than these runs. With none, a step is many times slower.
+QUICK_COMPILING = (
+    "--xla_gpu_enable_triton_gemm=false --xla_gpu_experimental_enable_fusion_autotuner=false --xla_gpu_autotune_level=1"
+)
+SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "XLA_FLAGS": QUICK_COMPILING}
 SCORES = ("iou", "mean_image_iou", "boundary_f1", "array_f1")
 
 
@@ -79,9 +83,8 @@ def figures(path: Path) -> dict[str, float]:
     """Each score's mean over the sets, and each set's own `mean_image_iou`."""
     run = json.loads(path.read_text())
     means = {key: statistics.mean(scores[key] or 0 for scores in run["test"].values()) for key in SCORES}
-    return (
-        {"val_iou": run["val_iou"]} | means | {name: scores["mean_image_iou"] for name, scores in run["test"].items()}
-    )
+    by_set = {name: scores["mean_image_iou"] for name, scores in run["test"].items()}
+    return {"val_score": run["val_score"]} | means | by_set
 
 
 def print_table(rows: list[str], work: Path) -> None:

@@ -43,7 +43,7 @@ def run(settings: ScoredRunSettings) -> None:
                 for records in plan.sources
                 if records.manifest.counts["test"]
             }
-            write_json(settings.scores, {"test": scores, "val_iou": best["val_iou"], "history": state.history})
+            write_json(settings.scores, {"test": scores, "val_score": best["val_score"], "history": state.history})
 
 
 if __name__ == "__main__":

@@ -17,13 +17,13 @@ from pv_tf.core.errors import PvTfError, require
 from pv_tf.core.files import read_text
 from pv_tf.core.recipes import packaged_recipes, recipe_name, similar_recipe
 from pv_tf.core.scrubbing import scrubbed
-from pv_tf.core.settings import REQUIRED, Settings, settings_from, without_none
+from pv_tf.core.settings import REQUIRED, settings_from, without_none
 
 SOME_INPUTS_FAILED, REFUSED, INTERRUPTED = 1, 2, 130
 Defaults = Callable[[dict[str, Any]], dict[str, Any]]  # further defaults, which depend on the options given
 
 
-def run_command(
+def run_command[Settings](
     usage: str | None,
     kind: type[Settings],
     action: Callable[..., int | None],
@@ -58,7 +58,9 @@ def run_command(
         log.propagate = True
 
 
-def parse(kind: type[Settings], argv: Iterable[str], defaults: Defaults | None = None) -> tuple[list[str], Settings]:
+def parse[Settings](
+    kind: type[Settings], argv: Iterable[str], defaults: Defaults | None = None
+) -> tuple[list[str], Settings]:
     values = flags.FlagValues()
     hints = {name: without_none(hint) for name, hint in get_type_hints(kind).items()}
     for name, hint in hints.items():

@@ -10,7 +10,7 @@ from pv_tf.imaging.pixels import LEVELS, LOWEST_THRESHOLD, above, resize, resize
 from pv_tf.inference.card import Card, PixelSize
 from pv_tf.inference.lattice import Axis, Lattice
 from pv_tf.inference.runtimes.protocol import Runtime
-from pv_tf.inference.segmenter import Piece, Segmenter, Tag
+from pv_tf.inference.segmenter import Piece, Segmenter
 from pv_tf.inference.shared_windows import SharedWindows
 
 FAINT_LEVEL = int(LOWEST_THRESHOLD * LEVELS)  # the highest that no allowed threshold takes for PV
@@ -35,7 +35,7 @@ class ScreenedSegmenter(Segmenter):
         super().__init__(card, runtime)
         self.screen = Segmenter(screen.card, screen.runtime, resize_roughly)
 
-    def piece(
+    def piece[Tag](
         self,
         tag: Tag,
         image: np.ndarray,
@@ -55,7 +55,7 @@ class ScreenedSegmenter(Segmenter):
         """The screen's quantised probabilities, at its own pixel size."""
         return self.screen.stream(pieces, quantised=True)
 
-    def stream(self, pieces: Iterable[Piece], quantised: bool = False) -> Iterator[tuple[Tag, np.ndarray]]:
+    def stream[Tag](self, pieces: Iterable[Piece[Tag]], quantised: bool = False) -> Iterator[tuple[Tag, np.ndarray]]:
         shared = SharedWindows(self._decided)
         for original, levels in self.screened(pieces):
             lattice = candidates(original, levels, self.screen.card.screening_threshold)

@@ -68,7 +68,9 @@ class Augmenter:
             if outlines:
                 return random.choice(outlines[random.integers(len(outlines))][:, 0])
         # A crop of unlabelled ground would teach nothing.
-        return None if tile.valid.all() or not tile.valid.any() else random.choice(np.argwhere(tile.valid))[::-1]
+        if tile.valid.all() or not tile.valid.any():
+            return None
+        return np.flip(random.choice(np.argwhere(tile.valid)))
 
 
 def coarsened(image: np.ndarray, zoom: float, random: Random) -> np.ndarray:
