@@ -2,6 +2,8 @@ PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 DIST ?= dist
 BIN := $(VENV)/bin
+# The tests start many processes, each of which would compile TensorFlow anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo plugin test lint
 

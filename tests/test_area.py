@@ -72,7 +72,8 @@ def test_the_work_follows_the_area_and_not_its_bounds(sheet, mapped, tmp_path, m
 def test_a_file_on_a_server_is_read_only_where_the_area_is(area, mapped, tmp_path, name):
     """The far rows cannot be had. An address without a suffix is first asked whether it is a service."""
     pixels = painted(box_mask((INSIDE,), 512, 4096))
-    path = write_raster(tmp_path / "served" / name, pixels, driver="COG", compress="none", blocksize=128)
+    storage = {"driver": "COG", "compress": "none", "blocksize": 128, "interleave": "pixel"}
+    path = write_raster(tmp_path / "served" / name, pixels, **storage)
     with range_server.serving(path.parent) as server:
         server.sound_bytes, server.mishaps = int(0.6 * path.stat().st_size), ["forbid"] * 99
         assert mapped(f"http://{server.host}/{name}?v=1", aoi=area).summary["count"] == 1

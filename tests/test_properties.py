@@ -80,7 +80,7 @@ def test_mirroring_agrees_with_numpy(height, width, bands, margins):
     st.sampled_from([(0, 1), (0, 4095), (-100, 100), (30, 200.5)]),
 )
 def test_scaling_rounds_and_saturates(values, limits):
-    exact = np.interp(np.where(values == values, values, limits[0]), limits, (0, 255))
+    exact = np.interp(np.where(values == values, values, float(limits[0])), limits, (0, 255))
     with np.errstate(over="ignore"):
         assert np.abs(to_bytes(values, *limits) - exact).max() < 0.501
 
