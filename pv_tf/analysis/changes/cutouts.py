@@ -1,7 +1,7 @@
 """Small pictures of the same ground from each map's imagery, whatever its pixel size, CRS and sheets."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -56,12 +56,15 @@ class Cutout:
     valid: np.ndarray
 
 
-def cutouts(standing: StandingMap, outlines: np.ndarray, sizes: np.ndarray) -> Iterator[Cutout | None]:
-    """`outlines` are those of frames, in the map's CRS. A frame whose imagery is not at hand gives None."""
+type Cutter = Callable[[int], Cutout | None]
+
+
+def cutter(standing: StandingMap, outlines: np.ndarray, sizes: np.ndarray) -> Cutter:
+    """Cuts out the frame with a number, or gives None without its imagery. `outlines` are in the map's CRS."""
     plane = standing.folder.description.plane
     homes = plane.footprints.nearest(shapely.centroid(outlines))
-    for outline, home, size in zip(plane.to_pixels(outlines, homes), homes, sizes, strict=True):
-        yield cut_out(standing, plane.sheets[home].grid, outline, size)
+    in_pixels = plane.to_pixels(outlines, homes)
+    return lambda row: cut_out(standing, plane.sheets[homes[row]].grid, in_pixels[row], sizes[row])
 
 
 def cut_out(standing: StandingMap, own: Grid, outline: shapely.LineString, size: np.ndarray) -> Cutout | None:

@@ -10,6 +10,7 @@ from affine import Affine
 from rasterio.windows import Window
 
 from pv_tf.analysis.standing import StandingMap
+from pv_tf.core.concurrency import cores, map_ahead
 from pv_tf.geo.access import gdal_environment
 from pv_tf.geo.blocks import grow, slices_within
 from pv_tf.geo.ground import Grid
@@ -40,15 +41,20 @@ def evidence_in(standing: StandingMap, shapes: np.ndarray, explained: np.ndarray
     steps = np.ceil((bounds[:, 2:] - bounds[:, :2]).max(axis=1) / LONGEST_SIDE)
     cells = np.column_stack([homes, steps, bounds[:, :2] // CELL_PIXELS])
     found = np.zeros((len(shapes), 2))
-    with gdal_environment():
-        for _, rows in groups_of(np.unique(cells, axis=0, return_inverse=True)[1].ravel()):
-            home, step = homes[rows[0]], steps[rows[0]]
-            own = plane.sheets[home].grid
-            grid, margin = Grid(own.transform * Affine.scale(step), own.crs), round(longest / plane.gsd(home) / step)
-            in_pixels = grid.to_pixels(shapes[rows], plane.crs)
-            window = grow(window_around(shapely.box(*shapely.total_bounds(in_pixels))), margin)
+
+    def judge(rows: np.ndarray) -> None:
+        home, step = homes[rows[0]], steps[rows[0]]
+        own = plane.sheets[home].grid
+        grid, margin = Grid(own.transform * Affine.scale(step), own.crs), round(longest / plane.gsd(home) / step)
+        in_pixels = grid.to_pixels(shapes[rows], plane.crs)
+        window = grow(window_around(shapely.box(*shapely.total_bounds(in_pixels))), margin)
+        with gdal_environment():
             planes = planes_in(standing, grid, window, bare)
-            found[rows] = [highest_means(planes, window, shape, margin) for shape in in_pixels]
+        found[rows] = [highest_means(planes, window, shape, margin) for shape in in_pixels]
+
+    by_cell = groups_of(np.unique(cells, axis=0, return_inverse=True)[1].ravel())
+    list(map_ahead(judge, (rows for _, rows in by_cell), cores()))
+    with gdal_environment():
         floor = bare_level(standing) if len(shapes) else 0
     return Evidence((found[:, 0] - floor).clip(0) / LEVELS, found[:, 1])
 

@@ -1,17 +1,19 @@
 """How the ground under a shape looks in two flights. Light and season change what is around it too; panels do not."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from pv_tf.analysis.changes.cutouts import Cutout, Frames
+from pv_tf.analysis.changes.cutouts import Cutout, Cutter, Frames
+from pv_tf.core.concurrency import cores, map_ahead
+from pv_tf.geo.access import gdal_environment
 
 RIM_METRES, AROUND_METRES = 2.0, 3.5  # the flights are laid on each other by the wider of the two
 LEAST_SEEN = 0.6  # of the shape, and of its rim, must lie on both flights
 LEAST_NOISE, MOST_NOISE = 0.015, 0.2  # as shares of the light; a rim that differs by more has changed too
+FRAMES_PER_TASK = 256  # enough that two threads seldom wait for one sheet
 
 
 @dataclass(frozen=True)
@@ -24,13 +26,19 @@ class Looks:
     setting: np.ndarray  # the same over its surroundings alone
 
 
-def looks_in(pairs: Iterable[tuple[Cutout | None, Cutout | None]], frames: Frames, longest: float) -> Looks:
-    """`pairs` are each frame's cutouts: of the flight that shows the shape, and of the other."""
-    had_imagery, figures = np.zeros(len(frames.shapes), bool), np.full((3, len(frames.shapes)), np.nan)
-    for row, (ours, theirs) in enumerate(pairs):
-        if ours and theirs:
-            had_imagery[row] = True
-            figures[:, row] = looks_of(ours, theirs, frames.mask(row), frames.gsds[row], longest)
+def looks_in(frames: Frames, cut_ours: Cutter, cut_theirs: Cutter, longest: float) -> Looks:
+    """Ours is the flight that shows the shapes."""
+    count = len(frames.shapes)
+    had_imagery, figures = np.zeros(count, bool), np.full((3, count), np.nan)
+
+    def look_from(first: int) -> None:
+        with gdal_environment():
+            for row in range(first, min(first + FRAMES_PER_TASK, count)):
+                if (ours := cut_ours(row)) and (theirs := cut_theirs(row)):
+                    had_imagery[row] = True
+                    figures[:, row] = looks_of(ours, theirs, frames.mask(row), frames.gsds[row], longest)
+
+    list(map_ahead(look_from, range(0, count, FRAMES_PER_TASK), cores()))
     return Looks(had_imagery, *figures)
 
 
@@ -61,12 +69,15 @@ def best_place(own: np.ndarray, theirs: Cutout, region: np.ndarray) -> tuple[sli
     def sums(plane: np.ndarray, template: np.ndarray) -> np.ndarray:
         return cv2.matchTemplate(plane, template, cv2.TM_CCORR)
 
-    weight, seen = region.astype(np.float32), theirs.valid.astype(np.float32)
+    def sums_seen(template: np.ndarray) -> np.ndarray:
+        return template.sum() if is_whole else sums(seen, template)
+
+    weight, seen, is_whole = region.astype(np.float32), theirs.valid.astype(np.float32), theirs.valid.all()
     middle = own[region].mean()  # float32 would lose a small variance beside a large mean
     first, second = (own.mean(axis=2) - middle) * weight, (theirs.light.mean(axis=2) - middle) * seen
-    count = np.maximum(sums(seen, weight), 1)
-    means = sums(seen, first) / count, sums(second, weight) / count
-    variances = sums(seen, first**2) / count - means[0] ** 2, sums(second**2, weight) / count - means[1] ** 2
+    count = np.maximum(sums_seen(weight), 1)
+    means = sums_seen(first) / count, sums(second, weight) / count
+    variances = sums_seen(first**2) / count - means[0] ** 2, sums(second**2, weight) / count - means[1] ** 2
     spread = np.sqrt((variances[0] + LEAST_NOISE**2) * (variances[1] + LEAST_NOISE**2))
     fit = (sums(second, first) / count - means[0] * means[1]) / spread
     fit[count < LEAST_SEEN / 2 * weight.sum()] = -1
@@ -75,5 +86,5 @@ def best_place(own: np.ndarray, theirs: Cutout, region: np.ndarray) -> tuple[sli
 
 
 def correlation(own: np.ndarray, other: np.ndarray, where: np.ndarray) -> float:
-    first, second = (light[where] - light[where].mean(axis=0) for light in (own, other))
-    return float((first * second).sum() / math.sqrt(np.square(first).sum() * np.square(second).sum() + 1e-9))
+    first, second = (light - light.mean(axis=0) for light in (own[where], other[where]))
+    return float(np.vdot(first, second) / math.sqrt(np.vdot(first, first) * np.vdot(second, second) + 1e-9))

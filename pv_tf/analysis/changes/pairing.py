@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from pv_tf.analysis.assignment import Links, best_pairs, groups, joined
+from pv_tf.core.concurrency import cores, map_ahead
 
 SAME_SHARE = 0.4  # of the smaller of two arrays must lie on the other
 GOOD_SHARE = 0.85  # no other shift is tried after this
@@ -42,7 +43,9 @@ def shared_area(earlier: np.ndarray, later: np.ndarray, shifts: np.ndarray, leas
     is_simpler = shapely.get_num_coordinates(earlier) <= shapely.get_num_coordinates(later)
     moving, staying = np.where(is_simpler, (earlier, later), (later, earlier))[:, worth]
     moved = shifted(moving, np.where(is_simpler[:, None], shifts, -shifts)[worth])
-    areas[worth] = shapely.area(shapely.intersection(moved, staying))
+    parts = np.array_split(np.stack([moved, staying]), cores(), axis=1)
+    overlaps = map_ahead(lambda part: shapely.area(shapely.intersection(*part)), parts, cores())
+    areas[worth] = np.concatenate(list(overlaps))
     return areas
 
 
