@@ -17,6 +17,7 @@ from benchmarks.timing import PV_TF, print_row, timed
 from pv_tf.records.manifest import open_records
 from pv_tf.register.tables import Table, write_geopackage
 
+SIDES = (2000, 6400)
 COMPACT = ("--flagfile=compact.flags", "--epochs=1", "--steps_per_epoch=100")
 ON_ARRAY = "import sys, numpy, pv_tf; pv_tf.load_model().predict(numpy.load(sys.argv[1]))"
 
@@ -34,7 +35,7 @@ def measure_command(name: str, *command: object) -> float:
 
 def main(tiles: Path, work: Path) -> None:
     print_row("Verb", "Seconds", "Peak MB")
-    for side in (6400, 20_000):
+    for side in SIDES:
         sheet, records = (
             write_sheet(work / f"jpeg_{side}.tif", load_tiles(tiles), (side, side)),
             work / f"records_{side}",
@@ -54,7 +55,7 @@ def main(tiles: Path, work: Path) -> None:
         measure(f"train, {counts['train']} tiles", "train", *recipe, f"--output={work / 'model'}")
         search = ("--batch_sizes=16", "--trials=2", f"--output={work / 'search'}")
         measure(f"tune, {counts['train']} tiles", "tune", *recipe, *search)
-    for side in (512, 6400, 20_000):
+    for side in (512, *SIDES):
         with rasterio.open(write_sheet(work / f"jpeg_{side}.tif", load_tiles(tiles), (side, side))) as raster:
             np.save(work / "pixels.npy", cv2.merge(list(raster.read())))
         measure_command(f"load_model().predict, {side} px", sys.executable, "-c", ON_ARRAY, work / "pixels.npy")

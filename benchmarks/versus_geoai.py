@@ -1,6 +1,6 @@
 """`predict` against geoai on the same file, each timed as a whole process. The best of the runs counts.
 
-python -m venv geoai && geoai/bin/pip install geoai-py==0.40.1 segmentation-models-pytorch
+python -m venv geoai && geoai/bin/pip install geoai-py==0.43.1 segmentation-models-pytorch
 python -m benchmarks.versus_geoai IMAGERY WORK geoai/bin/python --side=8000 --models default MODEL MODEL+SCREEN
 """
 
