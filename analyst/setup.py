@@ -12,9 +12,6 @@ from setuptools import find_namespace_packages, setup
 main = tomllib.loads(Path("../pyproject.toml").read_text(encoding="utf-8"))
 project, layout = main["project"], main["tool"]["setuptools"]
 left_out = main["tool"]["pv-tf"]["only-for-training"]
-needed = [line for line in project["dependencies"] if re.split(r"[^\w-]", line)[0] not in left_out]
-# ONNX Runtime has no build for Python 3.15 yet, and OpenVINO maps without it.
-needed = [f"{line}; python_version < '3.15'" if line.startswith("onnxruntime") else line for line in needed]
 packages = find_namespace_packages("..", include=layout["packages"]["find"]["include"], exclude=["*__pycache__"])
 
 setup(
@@ -23,7 +20,7 @@ setup(
     description=project["description"],
     license_expression=project["license"],
     python_requires=project["requires-python"],
-    install_requires=needed,
+    install_requires=[line for line in project["dependencies"] if re.split(r"[^\w-]", line)[0] not in left_out],
     entry_points={"console_scripts": [f"{name} = {target}" for name, target in project["scripts"].items()]},
     packages=packages,
     package_dir={name: f"../{name}" for name in packages if "." not in name},

@@ -119,7 +119,6 @@ def can_index_geopackages() -> bool:
 
 
 def import_onnxruntime() -> ModuleType:
-    require(find_spec("onnxruntime"), "this needs ONNX Runtime; install pv-tf on Python 3.14, for which it has a build")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     return importlib.import_module("onnxruntime")
 
