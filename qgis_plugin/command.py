@@ -15,7 +15,7 @@ USUAL_ENVIRONMENT = Path.home() / "pv-tf-env"
 SCRIPTS = USUAL_ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 HOW_TO_INSTALL = (
     "pv-tf needs a Python environment of its own. In a terminal, in the folder of pv-tf's source, run:\n"
-    f'{"py" if os.name == "nt" else "python3"} -m venv "{USUAL_ENVIRONMENT}"\n'
+    f'{"py -3.14" if os.name == "nt" else "python3.14"} -m venv "{USUAL_ENVIRONMENT}"\n'
     f'"{SCRIPTS / "pip"}" install ./analyst\n'
     "If it is installed elsewhere, name the command under Settings, Options, Processing, Providers, pv-tf."
 )
