@@ -126,6 +126,27 @@ def test_screens_are_skipped_finished_and_undone_whole(server, page, found):
     expect_totals(page, 1, 100)
 
 
+def test_an_undo_at_the_queues_end_leaves_the_keys_free_while_the_server_is_slow(page):
+    press_when_offered(page, "Enter", "Rest as mapped")
+    expect(page.locator("#queue-end")).to_contain_text("Nothing is left")
+    page.route(re.compile(r"/queue\?"), lambda never_answered: None)
+    press(page, "z")
+    expect_cards(page, "0.80", "0.75", "0.99", "near miss")
+    press(page, "r")
+    expect_cards(page, "rejected", "0.75", "0.99", "near miss")
+
+
+def test_the_queues_end_takes_in_what_another_tab_undoes(server, page, visit):
+    other = ready(visit(server.address))
+    press_when_offered(other, "Enter", "Rest as mapped")
+    expect_cards(page, "accepted", "accepted", "accepted", "rejected")
+    press(page, "n")
+    expect(page.locator("#queue-end")).to_contain_text("Nothing is left")
+    press(other, "z")
+    expect_cards(page, "0.80", "0.75", "0.99", "near miss")
+    expect(page.locator("#queue-end")).to_be_hidden()
+
+
 def test_drawing_correcting_and_rejecting_an_area(page, found):
     at = open_whole_map(page)
 

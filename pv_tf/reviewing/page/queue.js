@@ -30,11 +30,12 @@ export function queueView(frame, { show, showOnMap }) {
     isTurning = true;
     try {
       const { columns, rows } = layout(), count = columns * rows;
-      const ask = () => get("queue", { name: queue, skip, count: 2 * count });
-      const arrays = (await inTurn(ask)).flatMap(pvMap.unpack);
+      const ask = () => Promise.all([state.version, get("queue", { name: queue, skip, count: 2 * count })]);
+      const [version, packs] = await inTurn(ask), arrays = packs.flatMap(pvMap.unpack);
       screen = { arrays: arrays.slice(0, count), columns, rows, skip, cursor: 0 };
       lay();
       prefetch(arrays.slice(count));
+      if (version !== state.version) attempt(update); // the answer may be older than the change
     } finally {
       isTurning = false;
     }
@@ -76,6 +77,7 @@ export function queueView(frame, { show, showOnMap }) {
   }
 
   function endText() {
+    if (screen.arrays.length) return "";
     if (screen.skip) return `That was the end of the queue. Press Enter for the ${plural(screen.skip, "picture")} that you skipped.`;
     return state.is_loading ? "Looking for near misses…" : "Nothing is left to decide here. The audit finds what the model missed altogether.";
   }
@@ -88,7 +90,7 @@ export function queueView(frame, { show, showOnMap }) {
   // A card shows what review.gpkg says of its ground, whoever decided it.
   async function refresh() {
     const { arrays } = screen, number = ++asked;
-    const verdicts = await post("verdicts", { shapes: ringsOf(arrays) });
+    const verdicts = arrays.length ? await post("verdicts", { shapes: ringsOf(arrays) }) : [];
     if (number !== asked) return;
     arrays.forEach((array, at) => (array.verdict = verdicts[at]));
     mark();
@@ -186,8 +188,9 @@ export function queueView(frame, { show, showOnMap }) {
   }
 
   // A screen that is not full takes in what has come since, such as the near misses. Its cards keep their places.
+  // Nobody asked for this, so it never locks the keys or puts another screen in the place of the one shown.
   async function update() {
-    if (!screen?.arrays.length) return load(screen?.skip ?? 0);
+    if (!screen) return load(0);
     await refresh();
     const shown = screen, room = shown.columns * shown.rows - shown.arrays.length;
     if (room <= 0) return;
