@@ -9,14 +9,17 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.warp import calculate_default_transform, reproject
 
 import pv_tf
+from pv_tf.analysis.changes.cutouts import Cutter, Frames
 from pv_tf.analysis.changes.job import CompareSettings
 from pv_tf.analysis.changes.pairing import pair_up
 from pv_tf.analysis.matches.job import MatchSettings
+from pv_tf.analysis.standing import StandingMap
 from tests.drawing import grid, with_core, write_blue_model, write_image, write_layer, write_raster
 from tests.helpers import ROOT, call, read_csv
 from tests.results import SURE, Result, box, fly
@@ -137,6 +140,26 @@ def test_the_imagery_settles_what_the_maps_leave_in_doubt(tmp_path, mapped, comp
     seen = compared(earlier, later, *places)
     assert verdicts(seen) == ["alike", "alike", "new", "removed"] and seen.summary["judged_without_imagery"] == 0
     assert seen.summary["added_kwp"] == pytest.approx(2 * 48 * KWP_PER_M2, rel=0.02) and "looks alike" in seen.report
+
+
+def test_frames_that_are_read_together_are_as_if_read_alone_and_miss_only_their_own_sheet(tmp_path, mapped):
+    random = np.random.default_rng(0)
+    for number in range(2):
+        transform = grid(0.2) * Affine.translation(500 * number, 0)
+        write_raster(tmp_path / f"sheets/{number}.tif", random.integers(40, 200, (300, 500, 3), np.uint8), transform)
+    folder = mapped(tmp_path / "sheets").folder
+    shapes = np.array([box(left, top, left + 6, top + 4) for left, top in ((5, 5), (30, 40), (60, 8), (93, 20))])
+    frames = Frames.around(shapes, 3)
+
+    cutter = Cutter(StandingMap(folder, None), frames.outlines, frames.sizes)
+    (cell,) = cutter.cells()
+    together = cutter.cut(cell)
+    assert len({id(piece.picture.base) for piece in together.values()}) == 1
+    for row in range(4):
+        assert np.array_equal(together[row].upright().light, cutter.cut(np.array([row]))[row].upright().light)
+
+    (tmp_path / "sheets/1.tif").unlink()
+    assert set(Cutter(StandingMap(folder, None), frames.outlines, frames.sizes).cut(cell)) == {0, 1, 2}
 
 
 def test_an_array_that_lacked_a_core_is_not_new(tmp_path, flight, compared):

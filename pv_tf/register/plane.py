@@ -22,6 +22,11 @@ def groups_of(numbers: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     return zip(values.tolist(), np.split(order, starts[1:]), strict=False)
 
 
+def groups_of_rows(keys: np.ndarray) -> list[np.ndarray]:
+    """Where each row of `keys` occurs, in their sorted order."""
+    return [places for _, places in groups_of(np.unique(keys, axis=0, return_inverse=True)[1].ravel())]
+
+
 class Plane:
     """Sheets are known by their numbers. Images without a georeference all lie at the origin, one upon another."""
 

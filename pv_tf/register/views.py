@@ -1,6 +1,5 @@
 """Any piece of a map's ground as pixels, across blocks and sheets: its probabilities, or its imagery."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -46,10 +45,14 @@ class View:
         return self.grid.to_map(shapely.segmentize(box, max(self.width, self.height) / 8), crs)
 
 
+def whole_bounds(shapes: np.ndarray) -> np.ndarray:
+    """Left, top, right and bottom of the pixels that hold each. Rounding keeps noise from adding a row."""
+    bounds = shapely.bounds(shapes).round(6)
+    return np.concatenate([np.floor(bounds[..., :2]), np.ceil(bounds[..., 2:])], axis=-1).astype(int)
+
+
 def window_around(shape: shapely.Geometry) -> Window:
-    """The whole pixels that hold a shape. Rounding keeps noise in a coordinate from adding a row."""
-    bounds = shapely.bounds(shape).round(6)
-    (left, top), (right, bottom) = map(math.floor, bounds[:2]), map(math.ceil, bounds[2:])
+    left, top, right, bottom = whole_bounds(shape).tolist()
     return Window(left, top, right - left, bottom - top)
 
 
@@ -61,11 +64,16 @@ def parts_in_view(store: BlockStore, view: View) -> Iterator[tuple[Window, Windo
     return store.parts(window_around(seen))
 
 
+def place_in_view(grid: Grid, part: Window, view: View) -> tuple[slice, slice] | None:
+    """The view's rows and columns that are this part of a sheet, if the two share their pixels."""
+    shift = grid.shift_to(view.grid)
+    return shift and slices_within(moved(part, *shift), Window(0, 0, view.width, view.height))
+
+
 def onto_view(planes: np.ndarray, grid: Grid, part: Window, view: View, method: Resampling) -> np.ndarray:
     """Planes of a part of a sheet, [count, rows, columns], on the view's grid. NODATA marks what has no value."""
     result = np.full((len(planes), view.height, view.width), NODATA, np.uint8)
-    if shift := grid.shift_to(view.grid):
-        place = slices_within(moved(part, *shift), Window(0, 0, view.width, view.height))
+    if place := place_in_view(grid, part, view):
         result[:, place[0], place[1]] = planes
         return result
     reproject(
@@ -103,7 +111,11 @@ def picture_in(
     for store, read in sources:
         for _, part in parts_in_view(store, view):
             pixels, valid = read(part)
-            planes = np.minimum(cv2.split(pixels), NODATA - 1) | (~valid * np.uint8(NODATA))
+            pixels = cv2.threshold(pixels, NODATA - 1, 0, cv2.THRESH_TRUNC)[1]
+            if place := place_in_view(store.sheet.grid, part, view):
+                cv2.copyTo(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA), valid.view(np.uint8), picture[place])
+                continue
+            planes = np.array(cv2.split(pixels)) | (~valid * np.uint8(NODATA))
             planes = onto_view(planes, store.sheet.grid, part, view, Resampling.bilinear)
             seen = (planes[0] != NODATA) * np.uint8(255)
             cv2.copyTo(cv2.merge([*planes, seen]), seen, picture)

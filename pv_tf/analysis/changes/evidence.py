@@ -16,7 +16,7 @@ from pv_tf.geo.blocks import grow, slices_within
 from pv_tf.geo.ground import Grid
 from pv_tf.imaging.pixels import LEVELS, NODATA
 from pv_tf.register.detection import burnt
-from pv_tf.register.plane import groups_of
+from pv_tf.register.plane import groups_of_rows
 from pv_tf.register.views import View, levels_in, window_around
 
 CELL_PIXELS = 1024  # shapes this near each other are read together
@@ -42,18 +42,18 @@ def evidence_in(standing: StandingMap, shapes: np.ndarray, explained: np.ndarray
     cells = np.column_stack([homes, steps, bounds[:, :2] // CELL_PIXELS])
     found = np.zeros((len(shapes), 2))
 
-    def judge(rows: np.ndarray) -> None:
+    def read(rows: np.ndarray) -> tuple[list[np.ndarray], Window, np.ndarray, int]:
         home, step = homes[rows[0]], steps[rows[0]]
         own = plane.sheets[home].grid
         grid, margin = Grid(own.transform * Affine.scale(step), own.crs), round(longest / plane.gsd(home) / step)
         in_pixels = grid.to_pixels(shapes[rows], plane.crs)
         window = grow(window_around(shapely.box(*shapely.total_bounds(in_pixels))), margin)
         with gdal_environment():
-            planes = planes_in(standing, grid, window, bare)
-        found[rows] = [highest_means(planes, window, shape, margin) for shape in in_pixels]
+            return planes_in(standing, grid, window, bare), window, in_pixels, margin
 
-    by_cell = groups_of(np.unique(cells, axis=0, return_inverse=True)[1].ravel())
-    list(map_ahead(judge, (rows for _, rows in by_cell), cores()))
+    by_cell = groups_of_rows(cells)
+    for rows, (planes, window, in_pixels, margin) in zip(by_cell, map_ahead(read, by_cell, cores()), strict=True):
+        found[rows] = [highest_means(planes, window, shape, margin) for shape in in_pixels]
     with gdal_environment():
         floor = bare_level(standing) if len(shapes) else 0
     return Evidence((found[:, 0] - floor).clip(0) / LEVELS, found[:, 1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from pv_tf.analysis.changes.cutouts import Frames, cutter
+from pv_tf.analysis.changes.cutouts import Cutter, Frames
 from pv_tf.analysis.changes.doubts import after_a_look, doubts, is_worth_a_look
 from pv_tf.analysis.changes.evidence import evidence_in
 from pv_tf.analysis.changes.looks import AROUND_METRES, Looks, looks_in
@@ -89,7 +89,7 @@ class Comparison:
 
     def _looks(self, shapes: np.ndarray, ours: StandingMap, theirs: StandingMap) -> Looks:
         frames = Frames.around(shapes, AROUND_METRES + self.max_shift)
-        own, other = (cutter(each, self._to_map(frames.outlines, each), frames.sizes) for each in (ours, theirs))
+        own, other = (Cutter(each, self._to_map(frames.outlines, each), frames.sizes) for each in (ours, theirs))
         return looks_in(frames, own, other, self.max_shift)
 
     def _grown_parts(self, ours: Flight, theirs: Flight, is_paired: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from pv_tf.analysis.changes.cutouts import Cutout, Cutter, Frames
+from pv_tf.analysis.changes.cutouts import Cutout, Cutter, Frames, Piece
 from pv_tf.core.concurrency import cores, map_ahead
 from pv_tf.geo.access import gdal_environment
 
 RIM_METRES, AROUND_METRES = 2.0, 3.5  # the flights are laid on each other by the wider of the two
 LEAST_SEEN = 0.6  # of the shape, and of its rim, must lie on both flights
+LEAST_VARIANCE = 1e-6  # flat ground correlates with nothing
 LEAST_NOISE, MOST_NOISE = 0.015, 0.2  # as shares of the light; a rim that differs by more has changed too
-FRAMES_PER_TASK = 256  # enough that two threads seldom wait for one sheet
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,21 @@ class Looks:
     setting: np.ndarray  # the same over its surroundings alone
 
 
-def looks_in(frames: Frames, cut_ours: Cutter, cut_theirs: Cutter, longest: float) -> Looks:
+def looks_in(frames: Frames, ours: Cutter, theirs: Cutter, longest: float) -> Looks:
     """Ours is the flight that shows the shapes."""
     count = len(frames.shapes)
     had_imagery, figures = np.zeros(count, bool), np.full((3, count), np.nan)
 
-    def look_from(first: int) -> None:
+    def read(rows: np.ndarray) -> tuple[dict[int, Piece], dict[int, Piece]]:
         with gdal_environment():
-            for row in range(first, min(first + FRAMES_PER_TASK, count)):
-                if (ours := cut_ours(row)) and (theirs := cut_theirs(row)):
-                    had_imagery[row] = True
-                    figures[:, row] = looks_of(ours, theirs, frames.mask(row), frames.gsds[row], longest)
+            return ours.cut(rows), theirs.cut(rows)
 
-    list(map_ahead(look_from, range(0, count, FRAMES_PER_TASK), cores()))
+    # Only the reading is on other threads: two that make many small calls would mostly hand the GIL to and fro.
+    for own, other in map_ahead(read, ours.cells(), cores()):
+        for row in own.keys() & other.keys():
+            had_imagery[row] = True
+            cutouts = own[row].upright(), other[row].upright()
+            figures[:, row] = looks_of(*cutouts, frames.mask(row), frames.gsds[row], longest)
     return Looks(had_imagery, *figures)
 
 
@@ -58,7 +60,7 @@ def looks_of(ours: Cutout, theirs: Cutout, mask: np.ndarray, gsd: float, longest
         return (math.nan,) * 3
     inside, rim, around = inside & seen, rim & seen, around & seen
     change = own - other
-    change = np.square(change - np.median(change[rim], axis=0)).mean(axis=2)
+    change = mean_of_colours(np.square(change - np.median(change[rim], axis=0)))
     difference = math.sqrt(change[inside].mean()) / min(math.sqrt(np.median(change[rim])) + LEAST_NOISE, MOST_NOISE)
     return difference, correlation(own, other, inside | rim), correlation(own, other, around)
 
@@ -73,8 +75,9 @@ def best_place(own: np.ndarray, theirs: Cutout, region: np.ndarray) -> tuple[sli
         return template.sum() if is_whole else sums(seen, template)
 
     weight, seen, is_whole = region.astype(np.float32), theirs.valid.astype(np.float32), theirs.valid.all()
-    middle = own[region].mean()  # float32 would lose a small variance beside a large mean
-    first, second = (own.mean(axis=2) - middle) * weight, (theirs.light.mean(axis=2) - middle) * seen
+    first, second = mean_of_colours(own), mean_of_colours(theirs.light)
+    middle = first[region].mean()  # float32 would lose a small variance beside a large mean
+    first, second = (first - middle) * weight, (second - middle) * seen
     count = np.maximum(sums_seen(weight), 1)
     means = sums_seen(first) / count, sums(second, weight) / count
     variances = sums_seen(first**2) / count - means[0] ** 2, sums(second**2, weight) / count - means[1] ** 2
@@ -85,6 +88,13 @@ def best_place(own: np.ndarray, theirs: Cutout, region: np.ndarray) -> tuple[sli
     return np.s_[top : top + region.shape[0], left : left + region.shape[1]]
 
 
+def mean_of_colours(pixels: np.ndarray) -> np.ndarray:
+    """NumPy's mean is slow along so short an axis."""
+    return (pixels[..., 0] + pixels[..., 1] + pixels[..., 2]) / 3
+
+
 def correlation(own: np.ndarray, other: np.ndarray, where: np.ndarray) -> float:
-    first, second = (light - light.mean(axis=0) for light in (own[where], other[where]))
-    return float(np.vdot(first, second) / math.sqrt(np.vdot(first, first) * np.vdot(second, second) + 1e-9))
+    """Over all three colours. The covariance follows from the variance of the sum, so one pass gives everything."""
+    deviations = cv2.meanStdDev(np.dstack([own, other, own + other]), mask=where.view(np.uint8))[1]
+    first, second, both = np.square(deviations).reshape(3, -1).sum(axis=1).tolist()
+    return (both - first - second) / 2 / math.sqrt(first * second + LEAST_VARIANCE**2)
