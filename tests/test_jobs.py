@@ -46,7 +46,12 @@ def test_cut_sheets_give_the_whole_scenes_arrays(tmp_path, mapped, overlap):
     assert set(shapely.get_num_coordinates(cut.layer()["shape"])) == {5}
 
 
-def test_neighbouring_sheets_are_context(tmp_path, mapped):
+@pytest.fixture
+def no_quilts(monkeypatch):
+    monkeypatch.setattr("pv_tf.mapping.planning.LONGEST_PATCH", 0)
+
+
+def test_neighbouring_sheets_are_context(tmp_path, mapped, no_quilts):
     model = write_blue_model(tmp_path / "wide", reach=5)
     whole = mapped(write_raster(tmp_path / "whole.tif", SCENE), model=model).mask()[:300, :300]
     assert (mapped(write_sheets(tmp_path / "in"), model=model).mask("0_0") == whole).all()
@@ -61,7 +66,7 @@ def test_neighbours_on_another_grid_are_context_too(tmp_path, mapped):
     assert (mapped(tmp_path / "in", model=model).mask("west") == whole).all()
 
 
-def test_small_sheets_are_decoded_once_unless_memory_is_short(tmp_path, mapped, monkeypatch):
+def test_small_sheets_are_decoded_once_unless_memory_is_short(tmp_path, mapped, monkeypatch, no_quilts):
     folder, read_raw, reads = write_sheets(tmp_path / "in", side=100), reader.SheetReader.read_raw, []
     monkeypatch.setattr(reader.SheetReader, "read_raw", lambda *given: reads.append(given) or read_raw(*given))
     monkeypatch.setattr("pv_tf.mapping.inference.MOST_READERS", 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from pv_tf.geo.reader import SheetReader, ValueRanges
 from pv_tf.inference.bundle import DEFAULT_FOLDER, NO_SCREEN, Bundle, open_bundle
 from pv_tf.inference.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.inference.segmenter import Segmenter
-from pv_tf.mapping.inference import Report, Task, predict_blocks
+from pv_tf.mapping.inference import Report, predict_blocks
+from pv_tf.mapping.tasks import Task, batches
 
 # Ray starts a new process for each call that takes a GPU, so those calls are longer.
 BLOCKS_PER_CALL, RETRIES = {"CPU": 2, "GPU": 32}, 5
@@ -81,11 +82,11 @@ def predict_on_cluster(
         call = ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD", **CALL_OPTIONS[device])(
             run_on_node
         )
-        remaining, running = iter(tasks), list[Any]()
+        remaining, running = batches(tasks), list[Any]()
         while True:
             room = 2 * max(int(ray.cluster_resources().get(device, 1)), 1)
             while len(running) < room and (chunk := list(islice(remaining, BLOCKS_PER_CALL[device]))):
-                running.append(call.remote(worker, value_ranges, chunk))
+                running.append(call.remote(worker, value_ranges, list(chain(*chunk))))
             if not running:
                 return
             done, running = ray.wait(running)

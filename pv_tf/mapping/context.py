@@ -42,9 +42,22 @@ def read_with_context(
     reader: SheetReader, sheet: Sheet, neighbours: Sequence[Sheet], block: Window, halo: int
 ) -> tuple[np.ndarray, np.ndarray, Window]:
     """Pixels, the sheet's own validity, and their window. It has a halo on each side where there is imagery."""
+    own = clip(grow(block, halo), sheet.width, sheet.height)
+    return with_context(reader, sheet, neighbours, block, halo, *reader.read(sheet, own))
+
+
+def with_context(
+    reader: SheetReader,
+    sheet: Sheet,
+    neighbours: Sequence[Sheet],
+    block: Window,
+    halo: int,
+    pixels: np.ndarray,
+    valid: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, Window]:
+    """The same, given what the sheet itself has of the block and its halo."""
     whole = grow(block, halo)
     own = clip(whole, sheet.width, sheet.height)
-    pixels, valid = reader.read(sheet, own)
     if own == whole or not neighbours:
         return pixels, valid, own
     (left, top, right, bottom), inner = bounds_of(whole), bounds_of(own)

@@ -21,7 +21,7 @@ from pv_tf.inference.bundle import SCREEN_HELP, Bundle, open_bundle
 from pv_tf.inference.runtimes.selection import RuntimeOptions, open_segmenter
 from pv_tf.inference.segmenter import Segmenter
 from pv_tf.mapping.cluster import Worker, predict_on_cluster
-from pv_tf.mapping.inference import Task, predict_blocks
+from pv_tf.mapping.inference import predict_blocks
 from pv_tf.mapping.ordering import tasks_in_order
 from pv_tf.mapping.planning import SheetPlan, plan_sheets
 from pv_tf.mapping.progress import Progress
@@ -34,6 +34,7 @@ from pv_tf.mapping.service_input import (
     planned_download,
 )
 from pv_tf.mapping.survey import Survey, survey
+from pv_tf.mapping.tasks import Task
 from pv_tf.register.delivery import deliver
 from pv_tf.register.description import MapDescription, MappedSheet, Outlining
 from pv_tf.register.folder import MapFolder

@@ -1,13 +1,15 @@
 """The order in which blocks are predicted. It changes no result, only how much is decoded twice."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 
 from pv_tf.geo.access import USABLE_CACHE_BYTES
 from pv_tf.geo.reader import OPEN_FILES, RECALLED_BYTES
 from pv_tf.geo.sheets import Sheet
-from pv_tf.mapping.inference import Task
 from pv_tf.mapping.planning import SheetPlan
+from pv_tf.mapping.tasks import Task
 
 
 def tasks_in_order(plans: Sequence[SheetPlan]) -> list[Task]:
@@ -19,8 +21,11 @@ def tasks_in_order(plans: Sequence[SheetPlan]) -> list[Task]:
         width = sheet.width * math.sqrt(abs(sheet.grid.transform.determinant))
         return round((sheet.grid.transform.c - west) / width) // sheets_per_lane(sheet)
 
-    tasks = []
+    together = defaultdict(list)  # a quilt's sheets follow the first of them
     for plan in sorted(plans, key=lane):
+        together[plan.quilt or plan.store.sheet.path].append(plan)
+    tasks = []
+    for plan in chain.from_iterable(together.values()):
         width = lane_width(plan)
         tasks += [Task(plan, window) for window in sorted(plan.store.windows(), key=lambda at: at.col_off // width)]
     return tasks

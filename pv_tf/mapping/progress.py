@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
-from pv_tf.mapping.inference import Task
+from pv_tf.mapping.tasks import Task
 
 LOG_SECONDS = 30
 log = logging.getLogger("pv_tf")
