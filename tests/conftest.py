@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -7,6 +9,7 @@ from tests.browser import browser, visit  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # graphs are millions of objects, which the collector would go through again and again
 
 
 @pytest.fixture(scope="session")

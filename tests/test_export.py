@@ -22,7 +22,10 @@ SMALL_MODEL = open_screen("default").folder
 
 
 @pytest.mark.parametrize("architecture", SPECIFICATIONS)
-def test_every_architecture_trains_loads_and_exports(tmp_path, records, capsys, monkeypatch, architecture):
+def test_every_architecture_trains_loads_and_exports(tmp_path, records, capsys, monkeypatch, tensorflow, architecture):
+    from tests.miniature import shorten_encoders
+
+    shorten_encoders(monkeypatch.setattr)
     model, windows = tmp_path / "model", np.stack([draw_scene(128, seed)[0] for seed in range(2)])
     # Averaging measures BatchNorm's statistics, without which so young a network gives one value everywhere.
     flags = ("--encoder_weights=none", "--batch_size=2", "--epochs=1", "--steps_per_epoch=2", "--averaging=0.5")

@@ -16,7 +16,7 @@ from pv_tf.models.networks import BUILDERS, build_network
 from pv_tf.training.acceleration import compiled_copy
 from pv_tf.training.distribution import Devices
 from pv_tf.training.settings import TrainSettings
-from tests.miniature import miniature
+from tests.miniature import miniature, shorten_encoders
 
 if "TF_CONFIG" not in os.environ:
     cpu = tf.config.list_physical_devices("CPU")[0]
@@ -91,6 +91,7 @@ def overflow():
 
 def float16(architecture):
     """The first steps overflow, until the loss scale has found its level."""
+    shorten_encoders()
     settings = settings_of(architecture, precision="mixed_float16", learning_rate=1e-4)
     size = max(settings.specification.least_size, 64)
     network = build_network(settings, size, 3)
