@@ -142,6 +142,15 @@ def test_the_imagery_settles_what_the_maps_leave_in_doubt(tmp_path, mapped, comp
     assert seen.summary["added_kwp"] == pytest.approx(2 * 48 * KWP_PER_M2, rel=0.02) and "looks alike" in seen.report
 
 
+def test_a_large_addition_is_looked_at_however_sure_the_model_is(tmp_path, mapped, compared):
+    roof, fresh, dark = (10, 20, 25, 26), (50, 20, 65, 26), (20, 25, 45)
+    earlier = with_probabilities(tmp_path, mapped, "a", {}, paint={roof: dark})
+    later = with_probabilities(tmp_path, mapped, "b", {roof: SURE, fresh: SURE}, paint={roof: dark, fresh: dark})
+    places = (f"--earlier_imagery={tmp_path / 'a_seen'}", f"--later_imagery={tmp_path / 'b_seen'}")
+    result = compared(earlier, later, *places)
+    assert (result.at(15, 23)["reason"], result.at(55, 23)["status"]) == ("alike", "new")
+
+
 def test_frames_that_are_read_together_are_as_if_read_alone_and_miss_only_their_own_sheet(tmp_path, mapped):
     random = np.random.default_rng(0)
     for number in range(2):

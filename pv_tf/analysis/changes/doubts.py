@@ -15,6 +15,7 @@ FAINT, TRACE, EDGE, WEAK, ALIKE = "faint", "trace", "edge", "weak", "alike"
 HESITANT, FIRM, CERTAIN = 0.8, 0.9, 0.97  # an array's confidence
 TRACE_SHARE = 1 / 25  # of what counts as faint
 NEAR_EDGE, OFF_EDGE = 0.5, 0.99  # the share of an array that may have shifted off the other map
+WEIGHTY_M2 = 30.0  # a model can be sure of a dark roof in one flight, and see nothing in the other
 SOME_DIFFERENCE, CLEAR_DIFFERENCE = 1.6, 3.0
 SAME_LOOK, OTHER_LOOK, SAME_SETTING = 0.95, 0.85, 0.75  # correlations
 
@@ -31,11 +32,11 @@ def doubts(found: Evidence, confidence: np.ndarray, is_part: np.ndarray, is_remo
     return first_that_holds(rules, None)
 
 
-def is_worth_a_look(doubt: np.ndarray, confidence: np.ndarray, is_removal: bool) -> np.ndarray:
-    """Reading imagery is slow, so it is kept for where it can tip the balance."""
+def is_worth_a_look(doubt: np.ndarray, confidence: np.ndarray, area: np.ndarray, is_removal: bool) -> np.ndarray:
+    """Reading imagery is slow, so it is kept for where it may well tip the balance, or where much is at stake."""
     if is_removal:
         return (doubt != FAINT) & doubt.astype(bool) & (confidence >= FIRM)
-    return (doubt != FAINT) & (doubt.astype(bool) | (confidence < FIRM))
+    return (doubt != FAINT) & (doubt.astype(bool) | (confidence < FIRM) | (area >= WEIGHTY_M2))
 
 
 def after_a_look(doubt: np.ndarray, looks: Looks, confidence: np.ndarray, is_at_edge: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ class Comparison:
         is_removal = ours.standing is self._maps[0]
         doubt[rows] = doubts(found, confidence[rows], is_paired[rows], is_removal, faint)
 
-        is_open = is_worth_a_look(doubt[rows], confidence[rows], is_removal)
+        is_open = is_worth_a_look(doubt[rows], confidence[rows], area[rows], is_removal)
         rows, is_at_edge = rows[is_open], found.unmapped[is_open] > 0
         looks = self._looks(shapes[rows], ours.standing, other)
         doubt[rows] = after_a_look(doubt[rows], looks, confidence[rows], is_at_edge)
