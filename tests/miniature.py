@@ -18,6 +18,6 @@ def miniature(pixels, _options=None):
 
 def shorten_encoders(assign=setattr):
     """The real networks with fewer repeats of their blocks. Every kind of block and every width is still there."""
-    assign(swin, "DEPTHS", (2, 2, 2, 2))
+    assign(swin, "DEPTHS", (2, 1, 1, 2))
     assign(convnext, "DEPTHS", (1, 1, 2))
     assign(efficientnet, "STAGES", [(*stage[:-1], 2 if stage[-1] == 4 else 1) for stage in efficientnet.STAGES])

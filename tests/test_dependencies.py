@@ -16,7 +16,7 @@ PACKAGES = ("pv_tf", "data_prep", "export")
 TRAINING_VERBS = {"train", "tune", "export saved_model", "evaluate"}  # the last loads Keras for one option
 # requirements-edge.txt is for boards that may lack these, and that need none of them to map.
 NOT_ON_THE_EDGE = {"grpcio", "openvino", "pandas", "protobuf", "pvlib", "pyyaml"}
-BROUGHT_BY_OTHERS = {"affine", "jaxlib", "lxml", "requests"}
+BROUGHT_BY_OTHERS = {"affine", "httpx2", "jaxlib", "lxml", "requests"}
 
 
 def by_name(lines):
